@@ -1,0 +1,86 @@
+// Rules after validation, with every default filled in. They travel through Redis as JSON in this form.
+
+export const ALGORITHMS = ['fixed-window', 'token-bucket', 'sliding-window', 'sliding-log'] as const;
+export type Algorithm = (typeof ALGORITHMS)[number];
+
+/** The most that a limit, a burst or a cost may be. */
+export const MAX_AMOUNT = 1e12;
+
+/** Attribute name to patterns. Every attribute must match one of its patterns. */
+export type Match = Record<string, string[]>;
+
+export interface Priority {
+  name: string;
+  /** Absent on exactly one class, which takes the requests that match no other. */
+  match?: Match;
+}
+
+/** `min`, `max` and `perNode` are in the rule's own unit: cost per window. */
+export type Adaptive = { min: number; max: number; warmupMs?: number; guard: boolean } & (
+  | { strategy: 'capacity'; targets: Record<string, number> }
+  | { strategy: 'steps'; signal: string; steps: { above: number; factor: number }[] }
+  | { strategy: 'per-node'; perNode: number; headroom: number }
+);
+
+export interface Rule {
+  name: string;
+  match: Match;
+  per: string[];
+  algorithm: Algorithm;
+  limit: number;
+  windowMs: number;
+  burst?: number;
+  shadow: boolean;
+  leaseMs?: number;
+  shards: number;
+  onOutage: 'local' | 'allow' | 'refuse';
+  /** Limits for named values of the first `per` attribute. */
+  overrides: [value: string, limit: number][];
+  /** Most important first; empty when the rule has no classes. */
+  priorities: Priority[];
+  fair?: string;
+  adaptive?: Adaptive;
+}
+
+/** How doors turn an HTTP request into attributes. */
+export interface Identity {
+  trustedProxies: string[];
+  ipv6Prefix: number;
+  /** Attribute name to lower-case header name. */
+  headers: Record<string, string>;
+}
+
+export const DEFAULT_IDENTITY: Identity = { trustedProxies: [], ipv6Prefix: 64, headers: {} };
+
+/** What a daemon publishes and every limiter follows. */
+export interface Policy {
+  rules: Rule[];
+  identity: Identity;
+}
+
+/** A counter holds `max(floor, limit × ratio)`, which lets Redis derive it from a live limit. */
+export interface Depth {
+  floor: number;
+  ratio: number;
+}
+
+const ADAPTIVE_BURST_MS = 100;
+// Poisson arrivals at half the limit overrun a bucket of this size about once in 10,000 requests.
+const ADAPTIVE_BURST_FLOOR = 8;
+
+/** Priority classes, and tenants over and under their share, each reach one rung deeper into the bucket. */
+export function rungsOf(rule: Rule): number {
+  return Math.max(1, rule.priorities.length) * (rule.fair === undefined ? 1 : 2);
+}
+
+/** True when the burst is a fraction of a second's worth that Headgate chose, not the operator. */
+export function hasPacedBurst(rule: Rule): boolean {
+  return rule.algorithm === 'token-bucket' && rule.burst === undefined && !!rule.adaptive && rule.per.length === 0;
+}
+
+export function depthOf(rule: Rule): Depth {
+  if (rule.burst !== undefined) return { floor: rule.burst, ratio: 0 };
+  if (!hasPacedBurst(rule)) return { floor: 0, ratio: 1 };
+  const rungs = rungsOf(rule);
+  return { floor: ADAPTIVE_BURST_FLOOR * rungs, ratio: (ADAPTIVE_BURST_MS * rungs) / rule.windowMs };
+}

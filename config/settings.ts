@@ -1,0 +1,53 @@
+// The configuration after validation, with every default filled in and every path absolute.
+import type { Policy } from './rule.ts';
+
+export interface RedisAccess {
+  username?: string;
+  password?: string;
+  /** Paths of PEM files. An empty object means TLS with the system's authorities. */
+  tls?: { ca?: string; cert?: string; key?: string; servername?: string };
+}
+
+/** Addresses in `sentinels` and `cluster` are `host:port`. */
+export type RedisSetting = RedisAccess &
+  (
+    | { url: string }
+    | { socket: string }
+    | { sentinels: string[]; name: string; sentinelUsername?: string; sentinelPassword?: string }
+    | { cluster: string[] }
+  );
+
+export const BUILT_IN_SIGNALS = ['cpu', 'memory', 'pressure', 'throttling', 'eventLoop', 'load1'] as const;
+
+export type SignalSetting = { everyMs: number; timeoutMs: number } & (
+  | { scrape: string; metric: string; labels: Record<string, string>; quantile?: number }
+  | { prometheus: string; query: string }
+);
+
+export const REPORT_FORMATS = ['text', 'json', 'csv', 'html'] as const;
+export type ReportFormat = (typeof REPORT_FORMATS)[number];
+
+export interface Settings {
+  /** The file that these came from. */
+  file: string;
+  redis: RedisSetting;
+  /** True when the file names no Redis: `redis` is then the socket of a server that the daemon starts. */
+  privateRedis: boolean;
+  /** A `mysql://` URL. Absent: a SQLite file under `dataDir`. */
+  database?: string;
+  namespace: string;
+  node: string;
+  listen: { host: string; port: number } | { socket: string };
+  token?: string;
+  dataDir: string;
+  persist: { everyMs: number; keepMs: number };
+  report?: { cron: string; dir: string; format: ReportFormat; sinceMs: number };
+  signals: Record<string, SignalSetting>;
+  queues: { stream?: { maxLength: number }; rabbitmq?: { url: string; queue: string; prefetch: number } };
+  policy: Policy;
+}
+
+export const DEFAULT_NAMESPACE = 'headgate';
+
+/** How often agents sample and the controller steers. */
+export const CONTROL_PERIOD_MS = 500;

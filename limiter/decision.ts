@@ -1,0 +1,25 @@
+/** An attribute that is `undefined` or `null` is absent. */
+export type Attributes = Readonly<Record<string, string | number | undefined | null>>;
+
+/**
+ * Why a request was refused: its rule is spent, its cost can never fit, this process is overloaded, or Redis could
+ * not be asked and the settings say to refuse.
+ */
+export type RefusalReason = 'limit' | 'never-fits' | 'overload' | 'outage';
+
+export interface Decision {
+  readonly allowed: boolean;
+  /** The rule that refused, else the one with the least left; null when no rule is enforced on the request. */
+  readonly rule: string | null;
+  /** The rule's live limit. Like `remaining`, it is Infinity when `rule` is null. */
+  readonly limit: number;
+  readonly remaining: number;
+  /** 0 when allowed; Infinity when the cost can never fit. */
+  readonly retryAfterMs: number;
+  /** How long until nothing spent so far counts any more. */
+  readonly resetMs: number;
+  /** True when Redis could not be asked. */
+  readonly degraded: boolean;
+  /** Only on a refusal. */
+  readonly reason?: RefusalReason;
+}

@@ -1,0 +1,87 @@
+import { Cluster, Command } from 'ioredis';
+import { messageOf } from '../config/errors.ts';
+import type { RedisSetting } from '../config/settings.ts';
+import { type Client, connect, dropSilentConnections } from './connection.ts';
+import { CLUSTER_PARTITIONS, controlKey, partitionKey } from './keys.ts';
+import { type ScriptName, scriptOf } from './scripts.ts';
+
+export type Argument = string | number | Buffer;
+
+/**
+ * One namespace on one Redis. A call rejects at once while the connection is down, and within about two seconds when
+ * Redis is silent, so a blocking command must ask for at most a second.
+ */
+export class Store {
+  readonly redis: Client;
+  readonly namespace: string;
+  /** The numbers of the partitions that hold counters. */
+  readonly partitions: number[];
+  /** Why the connection last failed; cleared once it is ready. */
+  lastError: string | undefined;
+  readonly #watchdog: NodeJS.Timeout;
+
+  constructor(setting: RedisSetting, namespace: string) {
+    this.redis = connect(setting);
+    this.namespace = namespace;
+    this.partitions = Array.from({ length: this.redis instanceof Cluster ? CLUSTER_PARTITIONS : 1 }, (_, i) => i);
+    this.#watchdog = dropSilentConnections(this.redis);
+    this.redis.on('error', (error: Error & { code?: string; lastNodeError?: Error }) => {
+      this.lastError = (error.lastNodeError ?? error).message || error.code;
+    });
+    this.redis.on('ready', () => {
+      this.lastError = undefined;
+    });
+  }
+
+  /** Resolves to true once connected, and to false at the first failure or after `timeoutMs`. */
+  ready(timeoutMs: number): Promise<boolean> {
+    if (this.redis.status === 'ready') return Promise.resolve(true);
+    return new Promise((resolve) => {
+      const settle = (): void => {
+        clearTimeout(timer);
+        this.redis.off('ready', settle).off('error', settle).off('end', settle);
+        resolve(this.redis.status === 'ready');
+      };
+      const timer = setTimeout(settle, timeoutMs);
+      this.redis.on('ready', settle).on('error', settle).on('end', settle);
+    });
+  }
+
+  key(name: string): string {
+    return controlKey(this.namespace, name);
+  }
+
+  keyIn(partition: number, name: string): string {
+    return partitionKey(this.namespace, partition, name);
+  }
+
+  /** Runs a script from `lua/`. Strings in the reply are decoded as UTF-8. */
+  run<Reply>(name: ScriptName, keys: string[], args: Argument[]): Promise<Reply> {
+    return this.#evaluate(name, keys, args, { replyEncoding: 'utf8' });
+  }
+
+  /** Like `run`, with strings in the reply left as Buffers. */
+  runBinary<Reply>(name: ScriptName, keys: string[], args: Argument[]): Promise<Reply> {
+    return this.#evaluate(name, keys, args, {});
+  }
+
+  /** Redis's time in milliseconds. */
+  now(): Promise<number> {
+    return this.run('now', [this.key('policy')], []);
+  }
+
+  close(): void {
+    clearInterval(this.#watchdog);
+    this.redis.disconnect();
+  }
+
+  #evaluate<Reply>(name: ScriptName, keys: string[], args: Argument[], options: object): Promise<Reply> {
+    const { sha, source } = scriptOf(name);
+    const send = (command: string, script: string): Promise<Reply> =>
+      this.redis.sendCommand(new Command(command, [script, keys.length, ...keys, ...args], options)) as Promise<Reply>;
+    return send('evalsha', sha).catch((error: unknown) => {
+      if (!messageOf(error).startsWith('NOSCRIPT')) throw error;
+      return send('eval', source);
+    });
+  }
+}
