@@ -1,0 +1,14 @@
+import { readOption } from './mistake.ts';
+import type { Rule } from './rule.ts';
+import { validate } from './schema/fields.ts';
+import { resolveRules, rulesSchema } from './schema/rule.ts';
+import { scalesOf } from './schema/signal.ts';
+
+/** Rules written as in the file, from code. Targets may name only built-in signals. Throws `HEADGATE_CONFIG`. */
+export function parseRules(raw: unknown): Rule[] {
+  return readOption(['rules'], raw, () => {
+    const result = validate(rulesSchema, raw);
+    if ('mistakes' in result) throw result.mistakes[0];
+    return resolveRules(result.value, scalesOf([]));
+  });
+}

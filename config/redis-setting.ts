@@ -1,0 +1,86 @@
+import { formatAddress, readAddress, readUrl, socketOf } from './address.ts';
+import { Mistake, readOption, under } from './mistake.ts';
+import { isMapping, readBoolean, readExact, readFields, readList, readText } from './read.ts';
+import type { RedisAccess, RedisSetting } from './settings.ts';
+
+const PLACES = ['url', 'socket', 'sentinels', 'cluster'] as const;
+const SENTINEL_KEYS = ['name', 'sentinelUsername', 'sentinelPassword'] as const;
+export const REDIS_KEYS = [...PLACES, ...SENTINEL_KEYS, 'username', 'password', 'tls'] as const;
+export const TLS_KEYS = ['ca', 'cert', 'key', 'servername'] as const;
+
+const EXAMPLE = 'redis://127.0.0.1:6379';
+// ioredis takes any option from a URL's query, even those that would make it send a script twice.
+const URL_OPTIONS = ['db', 'family', 'username', 'password'];
+
+function readRedisUrl(raw: unknown): string {
+  const text = readText(raw, `a URL such as ${EXAMPLE}`);
+  const url = readUrl(
+    /^[\w.[\]:-]+:\d+$|^localhost$/.test(text) ? `redis://${text}` : text,
+    ['redis', 'rediss'],
+    EXAMPLE,
+  );
+  const { pathname, searchParams } = new URL(url);
+  if (!/^\/?\d*$/.test(pathname)) throw new Mistake(`only a database number may follow the port, as in ${EXAMPLE}/0`);
+  if ([...searchParams.keys()].some((key) => !URL_OPTIONS.includes(key))) {
+    throw new Mistake(`the URL's query may set only ${URL_OPTIONS.join(', ')}; remove the rest`);
+  }
+  return url;
+}
+
+function readNodes(raw: unknown, defaultPort: number): string[] {
+  // One variable can then hold the whole list.
+  const listed = typeof raw === 'string' && raw.includes(',') ? raw.split(',') : raw;
+  const nodes = readList(listed, 1000, (node) => formatAddress(readAddress(node, defaultPort)));
+  if (nodes.length === 0) throw new Mistake('is empty; list at least one host:port');
+  return nodes;
+}
+
+/** Those of `keys` that are present, as text. */
+function textsOf<K extends string>(fields: { [key in K]?: unknown }, keys: readonly K[]): { [key in K]?: string } {
+  const texts: { [key in K]?: string } = {};
+  for (const key of keys) if (key in fields) texts[key] = under([key], () => readExact(fields[key]));
+  return texts;
+}
+
+function readTls(raw: unknown): Pick<RedisAccess, 'tls'> {
+  if (raw === undefined) return {};
+  if (!isMapping(raw)) return readBoolean(raw) ? { tls: {} } : {};
+  const tls = textsOf(readFields(raw, TLS_KEYS), TLS_KEYS);
+  for (const [key, value] of Object.entries(tls)) {
+    if (value.includes('-----BEGIN')) throw new Mistake('give the path of the PEM file, not its contents', [key]);
+  }
+  if ('cert' in tls !== 'key' in tls) throw new Mistake('a client certificate needs both "cert" and "key"');
+  return { tls };
+}
+
+export function readRedisSetting(raw: unknown): RedisSetting {
+  if (!isMapping(raw)) {
+    const socket = socketOf(readText(raw, `a URL such as ${EXAMPLE}`));
+    return socket === undefined ? { url: readRedisUrl(raw) } : { socket };
+  }
+  const fields = readFields(raw, REDIS_KEYS);
+  const [place, second] = PLACES.filter((key) => key in fields);
+  if (place === undefined) throw new Mistake(`does not say where Redis is; add one of ${PLACES.join(', ')}`);
+  if (second) throw new Mistake(`cannot be used with "${place}"; keep one`, [second], true);
+  const access = { ...textsOf(fields, ['username', 'password']), ...under(['tls'], () => readTls(fields.tls)) };
+  if (place === 'sentinels') {
+    return {
+      sentinels: under([place], () => readNodes(fields.sentinels, 26_379)),
+      name: under(['name'], () => readText(fields.name, 'the name under which the sentinels know the master')),
+      ...textsOf(fields, ['sentinelUsername', 'sentinelPassword']),
+      ...access,
+    };
+  }
+  const stray = SENTINEL_KEYS.find((key) => key in fields);
+  if (stray) throw new Mistake('applies only with "sentinels"; remove it', [stray], true);
+  return under([place], () => {
+    if (place === 'url') return { url: readRedisUrl(fields.url), ...access };
+    if (place === 'socket') return { socket: readText(fields.socket, 'the path of a Unix socket'), ...access };
+    return { cluster: readNodes(fields.cluster, 6379), ...access };
+  });
+}
+
+/** The `redis` setting, written as in the file. Throws `HEADGATE_CONFIG`. */
+export function parseRedisSetting(raw: unknown): RedisSetting {
+  return readOption(['redis'], raw, readRedisSetting);
+}

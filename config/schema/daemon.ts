@@ -1,0 +1,88 @@
+// The top-level keys that only a daemon reads.
+import { validate as isCron } from 'node-cron';
+import { readAddress, readUrl, socketOf } from '../address.ts';
+import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../duration.ts';
+import { Mistake } from '../mistake.ts';
+import { readLike, readText } from '../read.ts';
+import { REPORT_FORMATS, type Settings } from '../settings.ts';
+import { choice, duration, field, SCALAR, section, switchable, whole } from './fields.ts';
+import { signalsSchema } from './signal.ts';
+
+const DEFAULT_LISTEN = { host: '127.0.0.1', port: 7480 };
+const LONGEST_HISTORY_MS = 3650 * DAY_MS;
+
+function readListen(raw: unknown): Settings['listen'] {
+  const text = readText(raw, 'host:port, or the path of a Unix socket');
+  const socket = socketOf(text);
+  if (socket !== undefined) return { socket };
+  if (/^:\d+$/.test(text)) throw new Mistake('names no host; put 127.0.0.1 first, or 0.0.0.0 for every interface');
+  const address = /^\d+$/.test(text) ? `${DEFAULT_LISTEN.host}:${text}` : text.replace(/^http:\/\/|\/$/gi, '');
+  return readAddress(address, DEFAULT_LISTEN.port);
+}
+
+function readDatabase(raw: unknown): string {
+  const example = 'mysql://user:password@host/headgate';
+  const url = readUrl(raw, ['mysql', 'mariadb'], example).replace(/^mariadb/, 'mysql');
+  if (new URL(url).pathname.length < 2) throw new Mistake(`names no database; add it, as in ${example}`);
+  return url;
+}
+
+function readCron(raw: unknown): string {
+  const shape = 'a cron expression such as "0 6 * * 1" (Mondays at 06:00)';
+  // node-cron expands a range before it checks it, so a long number must not reach it.
+  const cron = readLike(raw, /^(?!.*\d{3}).{1,200}$/, shape).replace(/\s+/g, ' ');
+  if (!isCron(cron)) throw new Mistake(`use ${shape}`);
+  return cron;
+}
+
+const readNode = (raw: unknown): string => readLike(raw, /^\P{C}{1,253}$/u, 'a name of up to 253 printable characters');
+const readToken = (raw: unknown): string =>
+  readLike(raw, /^[!-~]{1,1024}$/, 'ASCII with no spaces, such as the output of `openssl rand -hex 24`');
+
+const persist = section({
+  every: duration(100, HOUR_MS)
+    .default(5 * SECOND_MS)
+    .describe('How often to save. Default: 5s.'),
+  keep: duration(MINUTE_MS, LONGEST_HISTORY_MS)
+    .default(90 * DAY_MS)
+    .describe('How long history stays. Default: 90d.'),
+}).transform(({ every, keep }) => ({ everyMs: every, keepMs: keep }));
+
+const report = section({
+  cron: field(readCron).describe('When to write a report, in local time.'),
+  dir: field(readText).optional().describe('The folder for reports. Default: "reports" under dataDir.'),
+  format: choice(REPORT_FORMATS).default('html').describe('Default: html.'),
+  since: duration(MINUTE_MS, LONGEST_HISTORY_MS)
+    .default(7 * DAY_MS)
+    .describe('The period covered. Default: 7d.'),
+});
+
+const stream = section({
+  maxLength: whole(1, 1e9).default(100_000).describe('The entries that a stream keeps. Default: 100000.'),
+});
+
+const rabbitmq = section({
+  url: field((raw) => readUrl(raw, ['amqp', 'amqps'], 'amqp://user:password@host')).describe('The broker.'),
+  queue: field((raw) => readLike(raw, /^(?!amq\.)[\w.:-]{1,200}$/, 'a queue name such as headgate.checks'))
+    .optional()
+    .describe('The queue of requests. Default: the namespace, then ".checks".'),
+  prefetch: whole(1, 65_535).default(256).describe('Requests in hand at once. Default: 256.'),
+});
+
+const queues = section({
+  stream: switchable(stream).optional().describe('Answer checks sent to a Redis Stream.'),
+  rabbitmq: rabbitmq.optional().describe('Answer checks sent to a RabbitMQ queue.'),
+});
+
+export const daemonShape = {
+  database: field(readDatabase).optional().describe('A mysql:// URL. Omitted: a SQLite file under dataDir.'),
+  node: field(readNode, SCALAR).optional().describe("This daemon's name. Default: the host name."),
+  listen: field(readListen, SCALAR)
+    .default(() => ({ ...DEFAULT_LISTEN }))
+    .describe('host:port or a Unix socket. Default: 127.0.0.1:7480. Beyond loopback it needs "token".'),
+  token: field(readToken).optional().describe('The bearer token that HTTP callers must send.'),
+  persist: persist.prefault({}).describe('How history is saved.'),
+  report: report.optional().describe('Write a capacity report on a schedule.'),
+  signals: signalsSchema.optional().describe('Signals beyond the built-in ones, by name.'),
+  queues: queues.optional().describe('Queue doors.'),
+};

@@ -1,0 +1,87 @@
+// The zod building blocks of the schema. Each wraps a reader and carries its own JSON Schema for editors.
+import { z } from 'zod';
+import { readDuration } from '../duration.ts';
+import { Mistake, type Path } from '../mistake.ts';
+import { entriesOf, itemsOf, readBoolean, readChoice, readFields, readKey, readWhole, switchOf } from '../read.ts';
+
+type JsonSchema = z.core.JSONSchema.BaseSchema;
+
+/** Adapts a function that throws a Mistake into a zod transform. */
+export function checked<In, Out>(read: (raw: In) => Out): (raw: In, context: z.core.$RefinementCtx) => Out {
+  return (raw, context) => {
+    try {
+      return read(raw);
+    } catch (error) {
+      if (!(error instanceof Mistake)) throw error;
+      const { problem, path, aboutKey } = error;
+      context.issues.push({ code: 'custom', input: raw, message: problem, path: [...path], params: { aboutKey } });
+      return z.NEVER;
+    }
+  };
+}
+
+/** The parsed value, or every mistake that the schema found. */
+export function validate<T>(schema: z.ZodType<T>, raw: unknown): { value: T } | { mistakes: Mistake[] } {
+  const result = schema.safeParse(raw);
+  if (result.success) return { value: result.data };
+  const mistakeOf = (issue: z.core.$ZodIssue): Mistake =>
+    new Mistake(issue.message, issue.path as Path, issue.code === 'custom' && issue.params?.aboutKey);
+  return { mistakes: result.error.issues.map(mistakeOf) };
+}
+
+export function field<T>(read: (raw: unknown) => T, json: JsonSchema = { type: 'string' }): z.ZodType<T> {
+  return z.unknown().meta(json).transform(checked(read));
+}
+
+export const TEXT: JsonSchema = { type: 'string' };
+export const SCALAR: JsonSchema = { anyOf: [TEXT, { type: 'number' }, { type: 'boolean' }] };
+const VARIABLE: JsonSchema = { type: 'string', pattern: '\\$\\{' };
+export const orVariable = (json: JsonSchema): JsonSchema => ({ anyOf: [json, VARIABLE] });
+export const oneOrMany = (json: JsonSchema): JsonSchema => ({ anyOf: [json, { type: 'array', items: json }] });
+
+export const whole = (least: number, most: number): z.ZodType<number> =>
+  field((raw) => readWhole(raw, least, most), orVariable({ type: 'integer', minimum: least, maximum: most }));
+
+export const duration = (leastMs: number, mostMs: number): z.ZodType<number> =>
+  field((raw) => readDuration(raw, leastMs, mostMs), { type: 'string', examples: ['500ms', '1s', '1m', '1h', '1d'] });
+
+export const choice = <const T extends string>(choices: readonly T[]): z.ZodType<T> =>
+  field((raw) => readChoice(raw, choices), orVariable({ enum: [...choices] }));
+
+export const flag = (): z.ZodType<boolean> => field(readBoolean, orVariable({ type: 'boolean' }));
+
+/** A mapping with fixed keys. A required key that is absent reaches its reader, which says what to add. */
+export function section<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.output<z.ZodObject<Shape>>> {
+  const names = Object.keys(shape);
+  const required = names.filter((name) => shape[name]?._zod.optin === undefined);
+  const absent = Object.fromEntries(required.map((name) => [name, undefined]));
+  return z.preprocess(
+    checked((raw) => ({ ...absent, ...readFields(raw, names) })),
+    z.strictObject(shape),
+  );
+}
+
+/** A section that `true` turns on with its defaults and `false` turns off. */
+export function switchable<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
+  const settingsOf = (raw: unknown): unknown => {
+    const on = switchOf(raw);
+    if (on === undefined) return raw;
+    return on ? {} : undefined;
+  };
+  return z.preprocess(settingsOf, schema.optional()).meta({ switchable: true });
+}
+
+export function list<T>(item: z.ZodType<T>, most: number): z.ZodType<T[]> {
+  return z.preprocess(
+    checked((raw) => itemsOf(raw, most)),
+    z.array(item),
+  );
+}
+
+/** A mapping whose keys the user chooses. It is a Map so that a key such as `__proto__` stays a key. */
+export function named<T>(key: (key: string) => string, value: z.ZodType<T>, most: number): z.ZodType<Map<string, T>> {
+  return z.preprocess(
+    checked((raw) => new Map(entriesOf(raw, most).map(([name, item]) => [readKey(name, key), item]))),
+    z.map(z.string(), value),
+  );
+}

@@ -1,0 +1,137 @@
+// The whole file: the keys that daemon and library share, and the checks that span keys.
+import { homedir, hostname } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { z } from 'zod';
+import { isLoopback } from '../address.ts';
+import { readHeaders, readIpv6Prefix, readTrustedProxies } from '../identity.ts';
+import { fold, Mistake, under } from '../mistake.ts';
+import { entriesOf, isMapping, readName, readText } from '../read.ts';
+import { REDIS_KEYS, readRedisSetting, TLS_KEYS } from '../redis-setting.ts';
+import { DEFAULT_IDENTITY } from '../rule.ts';
+import { DEFAULT_NAMESPACE, type RedisSetting, type Settings } from '../settings.ts';
+import { daemonShape } from './daemon.ts';
+import { field, oneOrMany, orVariable, section, TEXT } from './fields.ts';
+import { resolveRules, rulesSchema } from './rule.ts';
+import { scalesOf } from './signal.ts';
+
+const texts = (keys: readonly string[], special = {}) => ({
+  type: 'object' as const,
+  properties: { ...Object.fromEntries(keys.map((key) => [key, TEXT])), ...special },
+  additionalProperties: false,
+});
+
+const redisJson = texts(REDIS_KEYS, {
+  sentinels: oneOrMany(TEXT),
+  cluster: oneOrMany(TEXT),
+  tls: { anyOf: [{ type: 'boolean' }, texts(TLS_KEYS)] },
+});
+
+const sharedShape = {
+  $schema: z.unknown().optional().describe('For editors; Headgate ignores it.'),
+  redis: field(readRedisSetting, { anyOf: [TEXT, redisJson] })
+    .optional()
+    .describe('A URL, a socket, sentinels or a cluster. Omitted: a private redis-server under dataDir.'),
+  namespace: field(readName).default(DEFAULT_NAMESPACE).describe('One protected service. Namespaces share nothing.'),
+  // Read only when needed, so that an app with its own `redis` needs no variable used here.
+  dataDir: field((raw) => raw)
+    .default('.headgate')
+    .describe('Private files, relative to this file. Default: .headgate.'),
+  trustedProxies: field(readTrustedProxies, oneOrMany(TEXT))
+    .optional()
+    .describe('Proxies whose X-Forwarded-For is believed.'),
+  ipv6Prefix: field(readIpv6Prefix, orVariable({ type: 'integer', minimum: 1, maximum: 128 }))
+    .default(DEFAULT_IDENTITY.ipv6Prefix)
+    .describe('IPv6 addresses that share this many bits are one client. Default: 64.'),
+  headers: field(readHeaders, { type: 'object', additionalProperties: TEXT })
+    .optional()
+    .describe('Attributes to take from request headers, as attribute: header.'),
+  rules: rulesSchema.optional().describe('Every rule that matches a request applies to it.'),
+};
+
+export const fileSchema = section({ ...sharedShape, ...daemonShape });
+
+const unread = Object.fromEntries(Object.keys(daemonShape).map((key) => [key, z.unknown().optional()]));
+export const libraryFileSchema = section({ ...unread, ...sharedShape, signals: z.unknown().optional() });
+
+export type LibrarySettings = Pick<Settings, 'redis' | 'namespace' | 'policy'>;
+type SharedDraft = z.output<z.ZodObject<typeof sharedShape>>;
+
+// The most that a Unix socket's address holds.
+const MAX_SOCKET_BYTES = process.platform === 'linux' ? 107 : 103;
+
+function pathFrom(file: string, path: string): string {
+  return resolve(dirname(file), /^~(\/|$)/.test(path) ? join(homedir(), path.slice(1)) : path);
+}
+
+function socketFrom(file: string, path: string, key: string): string {
+  const socket = pathFrom(file, path);
+  const bytes = Buffer.byteLength(socket);
+  if (bytes <= MAX_SOCKET_BYTES) return socket;
+  const cause = `makes a socket path of ${bytes} bytes, and the system allows ${MAX_SOCKET_BYTES}`;
+  throw new Mistake(`${cause}; set it to a shorter absolute path`, [key]);
+}
+
+const dataDirOf = (draft: SharedDraft, file: string): string =>
+  under(['dataDir'], () => pathFrom(file, readText(draft.dataDir, 'the path of a folder')));
+
+function redisOf(draft: SharedDraft, file: string): RedisSetting {
+  if (!draft.redis) return { socket: socketFrom(file, join(dataDirOf(draft, file), 'redis.sock'), 'dataDir') };
+  const redis = { ...draft.redis };
+  if ('socket' in redis) redis.socket = socketFrom(file, redis.socket, 'redis');
+  for (const key of ['ca', 'cert', 'key'] as const) {
+    if (redis.tls?.[key]) redis.tls = { ...redis.tls, [key]: pathFrom(file, redis.tls[key]) };
+  }
+  return redis;
+}
+
+/** The metric or query that a signal reads, whether or not the signal has been validated. */
+function readsOf(signal: unknown): string {
+  const source = Object.entries(isMapping(signal) ? signal : {}).find(([key]) => /^(metric|query)$/.test(fold(key)));
+  return typeof source?.[1] === 'string' ? source[1] : '';
+}
+
+export function resolveLibrarySettings(draft: SharedDraft & { signals?: unknown }, file: string): LibrarySettings {
+  const { namespace, trustedProxies = [], ipv6Prefix, headers = {} } = draft;
+  const signals = under(['signals'], () => entriesOf(draft.signals, Infinity));
+  const scales = scalesOf(signals.map(([name, signal]) => [name, readsOf(signal)]));
+  const rules = under(['rules'], () => resolveRules(draft.rules ?? [], scales));
+  return {
+    redis: redisOf(draft, file),
+    namespace,
+    policy: { rules, identity: { trustedProxies, ipv6Prefix, headers } },
+  };
+}
+
+export function resolveSettings(draft: z.output<typeof fileSchema>, file: string): Settings {
+  const { database, listen, token, report, namespace } = draft;
+  if ('host' in listen && !isLoopback(listen.host) && token === undefined) {
+    throw new Mistake('other machines can reach this address; set "token", or listen on 127.0.0.1', ['listen']);
+  }
+  const { stream, rabbitmq } = draft.queues ?? {};
+  const signals = Object.fromEntries(draft.signals ?? []);
+  const dataDir = dataDirOf(draft, file);
+  return {
+    file,
+    ...resolveLibrarySettings({ ...draft, signals }, file),
+    privateRedis: draft.redis === undefined,
+    ...(database && { database }),
+    node: draft.node ?? hostname(),
+    listen: 'socket' in listen ? { socket: socketFrom(file, listen.socket, 'listen') } : listen,
+    ...(token && { token }),
+    dataDir,
+    persist: draft.persist,
+    ...(report && {
+      report: {
+        cron: report.cron,
+        dir: pathFrom(file, report.dir ?? join(dataDir, 'reports')),
+        format: report.format,
+        sinceMs: report.since,
+      },
+    }),
+    signals,
+    queues: {
+      ...(stream && { stream }),
+      ...(rabbitmq && { rabbitmq: { ...rabbitmq, queue: rabbitmq.queue ?? `${namespace}.checks` } }),
+    },
+  };
+}

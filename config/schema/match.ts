@@ -1,0 +1,72 @@
+import { Mistake, under } from '../mistake.ts';
+import { readAttribute, readExact, readList, readName, readText } from '../read.ts';
+import type { Match, Priority } from '../rule.ts';
+import { checked, field, list, named, oneOrMany, SCALAR, section } from './fields.ts';
+
+const MAX_PATTERNS = 10_000;
+const MAX_PATTERN_CHARACTERS = 1024;
+const MAX_PRIORITIES = 8;
+
+/** Refuses a pattern that no request could match, since its rule would silently limit nothing. */
+function readPattern(raw: unknown, attribute: string): string {
+  const pattern = readText(raw, 'a value to match, or "*" for any');
+  if (pattern.length > MAX_PATTERN_CHARACTERS) throw new Mistake(`keep to ${MAX_PATTERN_CHARACTERS} characters`);
+  if (attribute === 'method') {
+    if (!/^[A-Za-z*_-]+$/.test(pattern)) throw new Mistake('use one method, or a list such as [GET, POST]');
+    return pattern.toUpperCase();
+  }
+  if (attribute === 'path') {
+    if (!/^[/*]/.test(pattern)) throw new Mistake('start a path with "/", as in /orders/**');
+    if (/,\s+\//.test(pattern)) throw new Mistake('write several paths as a list, such as [/login, /signup]');
+    if (pattern.includes('?')) throw new Mistake('paths are matched without their query; remove it from "?" on');
+  }
+  if (attribute === 'ip' && /\/\d+$/.test(pattern) && !pattern.includes(':')) {
+    throw new Mistake('a pattern is not an address range; use a glob such as "10.1.*"');
+  }
+  return attribute === 'host' ? pattern.toLowerCase() : pattern;
+}
+
+function readPatterns(raw: unknown, attribute: string): string[] {
+  const patterns = readList(raw, MAX_PATTERNS, (item) => readPattern(item, attribute));
+  if (patterns.length === 0) throw new Mistake('has no value; give a value to match, or "*" for any');
+  return patterns;
+}
+
+export const matchSchema = named(
+  readAttribute,
+  field((raw) => raw, oneOrMany(SCALAR)),
+  32,
+).transform(
+  checked(
+    (written): Match =>
+      Object.fromEntries([...written].map(([name, raw]) => [name, under([name], () => readPatterns(raw, name))])),
+  ),
+);
+
+/** A value of a `per` attribute, which is compared exactly. */
+export const readOverridden = (key: string): string => readExact(key, 'the value that gets its own limit');
+
+const priority = section({
+  name: field(readName).describe('Names the class.'),
+  match: matchSchema.optional().describe('Omitted on the class that takes all other requests.'),
+});
+
+export const prioritiesSchema = list(priority, MAX_PRIORITIES).transform(
+  checked((written): Priority[] => {
+    const classes = written.map(({ name, match }) => (Object.keys(match ?? {}).length ? { name, match } : { name }));
+    classes.forEach(({ name, match }, index) => {
+      const earlier = classes.slice(0, index);
+      if (earlier.some((other) => other.name === name)) {
+        throw new Mistake('another class has this name; choose a different one', [index, 'name']);
+      }
+      if (!match && earlier.some((other) => !other.match)) {
+        throw new Mistake('only one class can take the remaining requests; give this one a "match"', [index]);
+      }
+    });
+    if (classes.length === 0 || classes.some(({ match }) => !match)) return classes;
+    if (classes.length === MAX_PRIORITIES || classes.some(({ name }) => name === 'default')) {
+      throw new Mistake('no class takes the remaining requests; leave "match" out of one');
+    }
+    return [...classes, { name: 'default' }];
+  }),
+);

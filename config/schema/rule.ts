@@ -1,0 +1,111 @@
+import type { z } from 'zod';
+import { DAY_MS, MINUTE_MS } from '../duration.ts';
+import { Mistake, under } from '../mistake.ts';
+import { readAttribute, readList, readName, readWhole } from '../read.ts';
+import { ALGORITHMS, MAX_AMOUNT, type Rule } from '../rule.ts';
+import { adaptiveSchema, resolveAdaptive } from './adaptive.ts';
+import {
+  choice,
+  duration,
+  field,
+  flag,
+  list,
+  named,
+  oneOrMany,
+  orVariable,
+  section,
+  switchable,
+  TEXT,
+  whole,
+} from './fields.ts';
+import { matchSchema, prioritiesSchema, readOverridden } from './match.ts';
+import type { Scales } from './signal.ts';
+
+export const MAX_RULES = 5000;
+const MAX_OVERRIDES = 10_000;
+
+function readLimit(raw: unknown): number {
+  if (typeof raw === 'string' && /\/|\bper\b/.test(raw)) {
+    throw new Mistake('give the number alone, and the time under "window", as in limit: 100 and window: 1m');
+  }
+  return readWhole(raw, 0, MAX_AMOUNT);
+}
+
+const limit = field(readLimit, orVariable({ type: 'integer', minimum: 0, maximum: MAX_AMOUNT }));
+const readPer = (raw: unknown): string[] => [...new Set(readList(raw, 8, readAttribute))];
+
+const ruleSchema = section({
+  name: field(readName).describe('Names the rule in decisions, metrics and reports.'),
+  match: matchSchema.optional().describe('The requests that the rule applies to. Omitted: all.'),
+  per: field(readPer, oneOrMany(TEXT)).optional().describe('A counter for each value of these attributes.'),
+  algorithm: choice(ALGORITHMS).optional().describe('Default: sliding-window, or token-bucket where a key needs it.'),
+  limit: limit.describe('Cost allowed in a window. An adaptive rule starts here.'),
+  window: duration(10, 366 * DAY_MS).describe('The time that the limit covers.'),
+  burst: whole(1, MAX_AMOUNT).optional().describe("A token bucket's capacity."),
+  shadow: flag().default(false).describe('Count and report, but never refuse.'),
+  lease: duration(1, MINUTE_MS).optional().describe('Let each process take tokens for this long and decide locally.'),
+  shards: whole(1, 16).default(1).describe('Split a hot rule across Redis Cluster slots.'),
+  onOutage: choice(['local', 'allow', 'refuse']).default('local').describe('What to do when Redis cannot be asked.'),
+  overrides: named(readOverridden, limit, MAX_OVERRIDES)
+    .optional()
+    .describe('Limits for named values of the first "per" attribute.'),
+  priorities: prioritiesSchema.optional().describe('Classes of request, most important first.'),
+  fair: field(readAttribute).optional().describe('Share the limit fairly among the values of this attribute.'),
+  adaptive: switchable(adaptiveSchema).optional().describe('Let the controller set the limit.'),
+});
+
+export const rulesSchema = list(ruleSchema, MAX_RULES);
+
+type Draft = z.output<typeof ruleSchema>;
+
+function algorithmOf(draft: Draft): Rule['algorithm'] {
+  const sharing = draft.priorities?.length ? 'priorities' : draft.fair && 'fair';
+  const needsBucket = sharing || (draft.burst && 'burst');
+  if (sharing && draft.lease) throw new Mistake(`cannot be used with "${sharing}"; remove one`, ['lease'], true);
+  if (needsBucket && draft.algorithm && draft.algorithm !== 'token-bucket') {
+    throw new Mistake(`needs a token bucket; remove it, or set algorithm: token-bucket`, [needsBucket], true);
+  }
+  return draft.algorithm ?? (needsBucket || draft.lease || draft.adaptive ? 'token-bucket' : 'sliding-window');
+}
+
+function resolveRule(draft: Draft, scales: Scales): Rule {
+  const { name, limit, burst, lease, fair, per = [], adaptive: written } = draft;
+  const adaptive = written && under(['adaptive'], () => resolveAdaptive(written, limit, scales));
+  if (adaptive && adaptive.strategy !== 'steps' && per.length > 0) {
+    const fix = 'remove "per", share the limit with "fair", or use the steps strategy';
+    throw new Mistake(`the ${adaptive.strategy} strategy sets one limit for the whole service; ${fix}`, ['per'], true);
+  }
+  if (draft.overrides?.size && per.length === 0) {
+    throw new Mistake('needs "per" to say which attribute these are values of', ['overrides'], true);
+  }
+  if (fair && per.includes(fair)) {
+    throw new Mistake('is also under "per", so each value already has its own counter; remove one', ['fair']);
+  }
+  return {
+    name,
+    match: draft.match ?? {},
+    per,
+    algorithm: algorithmOf(draft),
+    limit,
+    windowMs: draft.window,
+    ...(burst && { burst }),
+    shadow: draft.shadow,
+    ...(lease && { leaseMs: lease }),
+    shards: draft.shards,
+    onOutage: draft.onOutage,
+    overrides: [...(draft.overrides ?? [])],
+    priorities: draft.priorities ?? [],
+    ...(fair && { fair }),
+    ...(adaptive && { adaptive }),
+  };
+}
+
+/** Fills in the defaults that depend on other keys, and checks the keys against each other. */
+export function resolveRules(drafts: Draft[], scales: Scales): Rule[] {
+  const names = new Set<string>();
+  return drafts.map((draft, index) => {
+    if (names.has(draft.name)) throw new Mistake('another rule has this name; choose a different one', [index, 'name']);
+    names.add(draft.name);
+    return under([index], () => resolveRule(draft, scales));
+  });
+}

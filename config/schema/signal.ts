@@ -1,0 +1,91 @@
+import { readUrl } from '../address.ts';
+import { MINUTE_MS, readTime } from '../duration.ts';
+import { fold, Mistake } from '../mistake.ts';
+import { readLike, readNumber, readText } from '../read.ts';
+import { BUILT_IN_SIGNALS, CONTROL_PERIOD_MS, type SignalSetting } from '../settings.ts';
+import { suggest } from '../suggest.ts';
+import { checked, duration, field, named, SCALAR, section } from './fields.ts';
+
+const MAX_SIGNALS = 64;
+const DEFAULT_TIMEOUT_MS = 2000;
+
+const webUrl = (example: string) => field((raw) => readUrl(raw, ['http', 'https'], example));
+const readMetric = (raw: unknown): string =>
+  readLike(raw, /^[A-Za-z_:][\w:.]*$/, 'a metric name alone, such as jobs_waiting; labels go under "labels"');
+const readLabel = (raw: unknown): string => readLike(raw, /^[A-Za-z_][\w.]*$/, 'a label name such as pool');
+const readQuantile = (raw: unknown): number =>
+  readNumber(raw, (value) => value > 0 && value < 1, 'a share between 0 and 1, such as 0.99 or 99%');
+
+const signal = section({
+  scrape: webUrl('http://127.0.0.1:3000/metrics').optional().describe('A Prometheus text page to read.'),
+  metric: field(readMetric).optional().describe('A gauge gives its value, a counter its rate.'),
+  labels: named(
+    readLabel,
+    field((raw) => (raw === '' ? raw : readText(raw)), SCALAR),
+    32,
+  )
+    .optional()
+    .describe('Only series with these labels count.'),
+  quantile: field(readQuantile, SCALAR).optional().describe('For a histogram or summary, such as 0.99.'),
+  prometheus: webUrl('http://127.0.0.1:9090').optional().describe('A Prometheus server to ask.'),
+  query: field(readText).optional().describe('PromQL that gives one number.'),
+  every: duration(100, 5 * MINUTE_MS)
+    .default(CONTROL_PERIOD_MS)
+    .describe('How often to read it. Default: 500ms.'),
+  timeout: duration(10, MINUTE_MS).default(DEFAULT_TIMEOUT_MS).describe('The longest a reading may take. Default: 2s.'),
+}).transform(
+  checked(({ every, timeout, ...source }): SignalSetting => {
+    const { scrape, metric, labels, quantile, prometheus, query } = source;
+    const kind = scrape === undefined ? 'prometheus' : 'scrape';
+    if (!source[kind]) throw new Mistake('has no source; add "scrape" and "metric", or "prometheus" and "query"');
+    const strays = kind === 'scrape' ? (['prometheus', 'query'] as const) : (['metric', 'labels', 'quantile'] as const);
+    const stray = strays.find((key) => source[key] !== undefined);
+    if (stray) throw new Mistake(`cannot be used with "${kind}"; remove it`, [stray], true);
+    const timing = { everyMs: every, timeoutMs: timeout };
+    if (prometheus && query) return { prometheus, query, ...timing };
+    if (!scrape) throw new Mistake('missing; add the PromQL to run', ['query']);
+    if (!metric) throw new Mistake('missing; add the name of the metric to read', ['metric']);
+    return { scrape, metric, labels: Object.fromEntries(labels ?? []), ...(quantile && { quantile }), ...timing };
+  }),
+);
+
+function readSignalName(raw: string): string {
+  const name = readLike(raw, /^\w[\w.-]{0,63}$/, 'a name of up to 64 letters, digits, "_", "." and "-"');
+  if (BUILT_IN_SIGNALS.some((builtIn) => fold(builtIn) === fold(name))) {
+    throw new Mistake('is the name of a built-in signal; choose another');
+  }
+  return name;
+}
+
+export const signalsSchema = named(readSignalName, signal, MAX_SIGNALS);
+
+/** What a level may be written as: a share of 1, a time (for a signal in seconds), or only a number. */
+export type Scale = 'share' | 'seconds' | 'number';
+export type Scales = ReadonlyMap<string, Scale>;
+
+/** The built-in signals and those given, each as its name and the metric or query that it reads. */
+export function scalesOf(sources: [name: string, reads: string][]): Scales {
+  return new Map([
+    ...BUILT_IN_SIGNALS.map((name): [string, Scale] => [name, name === 'load1' ? 'number' : 'share']),
+    ...sources.map(([name, reads]): [string, Scale] => [name, /_seconds/.test(reads) ? 'seconds' : 'number']),
+  ]);
+}
+
+export function findSignal(written: string, scales: Scales): string {
+  const names = [...scales.keys()];
+  const name = scales.has(written) ? written : names.find((known) => fold(known) === fold(written));
+  if (name === undefined)
+    throw new Mistake(`not a built-in signal nor one under "signals"; ${suggest(written, names)}`);
+  return name;
+}
+
+/** A target or a step's threshold, in the signal's own unit. */
+export function readLevel(text: string, scale: Scale | undefined): number {
+  if (scale === 'share') {
+    return readNumber(text, (value) => value >= 0 && value <= 1, 'a share from 0 to 1, such as 0.8 or 80%');
+  }
+  if (!/\d\s*(ms|s|sec|seconds?|m|min)$/i.test(text))
+    return readNumber(text, (value) => value >= 0, 'a number from 0 up');
+  if (scale === 'seconds') return Number((readTime(text) / 1000).toPrecision(15));
+  throw new Mistake('the metric\'s name has no "_seconds", so its unit is unknown; write a plain number in that unit');
+}
