@@ -1,0 +1,28 @@
+// One spelling for each client, however a socket, a proxy or a caller writes its address.
+import { isIPv4, isIPv6 } from 'node:net';
+import ipaddr from 'ipaddr.js';
+
+const MAX_ADDRESS_CHARS = 80;
+const IPV4 = /^(?:::ffff:)?([\d.]+)(?::\d{1,5})?$/i;
+const BRACKETED = /^\[(.*)\](?::\d{1,5})?$/;
+
+/** The address without port, brackets, zone or IPv4-in-IPv6 wrapping. Undefined when the text is no address. */
+export function bareAddress(text: string): string | undefined {
+  if (text.length > MAX_ADDRESS_CHARS) return undefined;
+  const ipv4 = IPV4.exec(text)?.[1];
+  if (ipv4 !== undefined && isIPv4(ipv4)) return ipv4;
+  const ipv6 = (BRACKETED.exec(text)?.[1] ?? text).replace(/%.*/, '');
+  return isIPv6(ipv6) ? ipaddr.process(ipv6).toString() : undefined;
+}
+
+/**
+ * What a client is counted as: its IPv4 address, or its IPv6 network (`2001:db8::/64`), since one subscriber holds a
+ * whole network. Text that is no address, such as a key that this function made, comes back unchanged.
+ */
+export function clientKey(text: string, ipv6Prefix: number): string {
+  if (!text.includes(':')) return text;
+  const address = bareAddress(text) ?? text;
+  if (ipv6Prefix === 128 || !isIPv6(address) || address.includes('%')) return address;
+  const network = `${address}/${ipv6Prefix}`;
+  return `${ipaddr.IPv6.networkAddressFromCIDR(network)}/${ipv6Prefix}`;
+}
