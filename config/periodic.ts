@@ -1,0 +1,54 @@
+import type { Logger } from 'pino';
+import { messageOf } from './errors.ts';
+import { CONTROL_PERIOD_MS } from './settings.ts';
+
+export interface Periodic {
+  /** Resolves when the first run has ended, well or not. */
+  first: Promise<void>;
+  /** Waits for a run in progress. */
+  stop(): Promise<void>;
+}
+
+const SHORTEST_GAP_MS = 100;
+
+/**
+ * Runs `work` now and then once a control period, never overlapping. Runs start `phaseMs` past the wall clock's
+ * periods, so that the leader can steer just after all agents have sampled. A failure is logged once, as is the recovery.
+ */
+export function startPeriodic(
+  { name, log, phaseMs = 0 }: { name: string; log: Logger; phaseMs?: number },
+  work: () => Promise<void>,
+): Periodic {
+  let timer: NodeJS.Timeout | undefined;
+  let stopped = false;
+  let failing = false;
+
+  async function run(): Promise<void> {
+    const startedAt = performance.now();
+    try {
+      await work();
+      if (failing) log.info(`${name} works again`);
+      failing = false;
+    } catch (error) {
+      if (!failing) log.warn({ error: messageOf(error) }, `${name} failed and will keep trying`);
+      failing = true;
+    }
+    if (stopped) return;
+    let waitMs = CONTROL_PERIOD_MS - ((Date.now() - phaseMs) % CONTROL_PERIOD_MS);
+    // A timer can fire a millisecond early, and a span that short would measure only noise.
+    if (performance.now() + waitMs - startedAt < SHORTEST_GAP_MS) waitMs += CONTROL_PERIOD_MS;
+    timer = setTimeout(() => {
+      running = run();
+    }, waitMs);
+  }
+
+  let running = run();
+  return {
+    first: running,
+    stop() {
+      stopped = true;
+      clearTimeout(timer);
+      return running;
+    },
+  };
+}

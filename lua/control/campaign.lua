@@ -1,0 +1,26 @@
+-- Takes or renews the lease when that is allowed.
+-- KEYS: the leader hash. ARGV: id, node, lease (ms), and the term, holder and end of the last lease the caller saw.
+-- Reply: now, then the term, holder and end of the lease in force.
+local id, leaseMs = ARGV[1], tonumber(ARGV[3])
+local seen = { term = tonumber(ARGV[4]), id = ARGV[5], lapses = tonumber(ARGV[6]) }
+local now = math.floor(require('clock').now())
+local stored = require('leader').read(KEYS[1])
+
+-- A lease outlives the loss of its hash, so the leader and what it has learned survive an emptied Redis.
+local lease = stored or seen
+-- A lease that ends further off than any is granted is damaged, or the clock has stepped back.
+local live = lease.lapses > now and lease.lapses <= now + 2 * leaseMs
+if live and lease.id ~= id then
+  return { now, lease.term, lease.id, lease.lapses }
+end
+
+local term = lease.term
+if not (live and stored) or term < seen.term then
+  -- The clock keeps terms rising when no one remembers the last.
+  term = math.max(now, term + 1, seen.term + 1)
+  redis.call('UNLINK', KEYS[1])
+end
+local lapses = now + leaseMs
+local whole = '%.0f'
+redis.call('HSET', KEYS[1], 'term', whole:format(term), 'id', id, 'node', ARGV[2], 'lapses', whole:format(lapses))
+return { now, term, id, lapses }
