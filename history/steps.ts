@@ -1,0 +1,25 @@
+export const MINUTE_MS = 60_000;
+export const HOUR_MS = 60 * MINUTE_MS;
+export const DAY_MS = 24 * HOUR_MS;
+
+/**
+ * Every save adds to a row at each of these lengths, in one transaction. So the roll-ups are always complete, and
+ * ageing only has to delete fine rows after `keepMs`.
+ */
+export const STEPS = [
+  { stepMs: MINUTE_MS, keepMs: 3 * DAY_MS },
+  { stepMs: 10 * MINUTE_MS, keepMs: 16 * DAY_MS },
+  { stepMs: HOUR_MS, keepMs: Number.POSITIVE_INFINITY },
+  { stepMs: DAY_MS, keepMs: Number.POSITIVE_INFINITY },
+];
+
+export const KEY_STEPS_MS = [HOUR_MS, DAY_MS];
+
+export function bucketOf(atMs: number, stepMs: number): number {
+  return Math.floor(atMs / stepMs) * stepMs;
+}
+
+/** The finest step that covers the last `spanMs` in at most `points` rows. */
+export function stepFor(spanMs: number, points: number): number {
+  return STEPS.find(({ stepMs, keepMs }) => spanMs <= Math.min(stepMs * points, keepMs))?.stepMs ?? DAY_MS;
+}
