@@ -42,6 +42,8 @@ export interface Settings {
   dataDir: string;
   persist: { everyMs: number; keepMs: number };
   report?: { cron: string; dir: string; format: ReportFormat; sinceMs: number };
+  /** The control group that the built-in signals measure. Absent: the daemon's own. */
+  cgroup?: string;
   signals: Record<string, SignalSetting>;
   queues: { stream?: { maxLength: number }; rabbitmq?: { url: string; queue: string; prefetch: number } };
   policy: Policy;

@@ -1,4 +1,5 @@
 // The top-level keys that only a daemon reads.
+import { posix } from 'node:path';
 import { validate as isCron } from 'node-cron';
 import { readAddress, readUrl, socketOf } from '../address.ts';
 import { DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS } from '../duration.ts';
@@ -33,6 +34,11 @@ function readCron(raw: unknown): string {
   const cron = readLike(raw, /^(?!.*\d{3}).{1,200}$/, shape).replace(/\s+/g, ' ');
   if (!isCron(cron)) throw new Mistake(`use ${shape}`);
   return cron;
+}
+
+function readCgroup(raw: unknown): string {
+  const path = readLike(raw, /^\//, 'a path as in /proc/PID/cgroup, such as /system.slice/shop.service');
+  return posix.resolve(path.replace(/^\/sys\/fs\/cgroup(\/|$)/, '/'));
 }
 
 const readNode = (raw: unknown): string => readLike(raw, /^\P{C}{1,253}$/u, 'a name of up to 253 printable characters');
@@ -83,6 +89,7 @@ export const daemonShape = {
   token: field(readToken).optional().describe('The bearer token that HTTP callers must send.'),
   persist: persist.prefault({}).describe('How history is saved.'),
   report: report.optional().describe('Write a capacity report on a schedule.'),
+  cgroup: field(readCgroup).optional().describe("The control group to measure. Default: the daemon's own."),
   signals: signalsSchema.optional().describe('Signals beyond the built-in ones, by name.'),
   queues: queues.optional().describe('Queue doors.'),
 };

@@ -1,4 +1,5 @@
 // The whole file: the keys that daemon and library share, and the checks that span keys.
+import { createHash } from 'node:crypto';
 import { homedir, hostname } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { z } from 'zod';
@@ -74,8 +75,16 @@ function socketFrom(file: string, path: string, key: string): string {
 const dataDirOf = (draft: SharedDraft, file: string): string =>
   under(['dataDir'], () => pathFrom(file, readText(draft.dataDir, 'the path of a folder')));
 
+/** Where `dataDir` lies too deep for a socket, daemon and apps derive the same short path from it. */
+function privateSocket(dataDir: string): string {
+  const socket = join(dataDir, 'redis.sock');
+  if (Buffer.byteLength(socket) <= MAX_SOCKET_BYTES) return socket;
+  const digest = createHash('sha256').update(dataDir).digest('hex').slice(0, 16);
+  return `/tmp/headgate-${process.getuid?.()}-${digest}/redis.sock`;
+}
+
 function redisOf(draft: SharedDraft, file: string): RedisSetting {
-  if (!draft.redis) return { socket: socketFrom(file, join(dataDirOf(draft, file), 'redis.sock'), 'dataDir') };
+  if (!draft.redis) return { socket: privateSocket(dataDirOf(draft, file)) };
   const redis = { ...draft.redis };
   if ('socket' in redis) redis.socket = socketFrom(file, redis.socket, 'redis');
   for (const key of ['ca', 'cert', 'key'] as const) {
@@ -103,7 +112,7 @@ export function resolveLibrarySettings(draft: SharedDraft & { signals?: unknown 
 }
 
 export function resolveSettings(draft: z.output<typeof fileSchema>, file: string): Settings {
-  const { database, listen, token, report, namespace } = draft;
+  const { database, listen, token, report, namespace, cgroup } = draft;
   if ('host' in listen && !isLoopback(listen.host) && token === undefined) {
     throw new Mistake('other machines can reach this address; set "token", or listen on 127.0.0.1', ['listen']);
   }
@@ -128,6 +137,7 @@ export function resolveSettings(draft: z.output<typeof fileSchema>, file: string
         sinceMs: report.since,
       },
     }),
+    ...(cgroup && { cgroup }),
     signals,
     queues: {
       ...(stream && { stream }),

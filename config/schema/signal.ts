@@ -29,7 +29,7 @@ const signal = section({
   quantile: field(readQuantile, SCALAR).optional().describe('For a histogram or summary, such as 0.99.'),
   prometheus: webUrl('http://127.0.0.1:9090').optional().describe('A Prometheus server to ask.'),
   query: field(readText).optional().describe('PromQL that gives one number.'),
-  every: duration(100, 5 * MINUTE_MS)
+  every: duration(CONTROL_PERIOD_MS, MINUTE_MS)
     .default(CONTROL_PERIOD_MS)
     .describe('How often to read it. Default: 500ms.'),
   timeout: duration(10, MINUTE_MS).default(DEFAULT_TIMEOUT_MS).describe('The longest a reading may take. Default: 2s.'),

@@ -1,0 +1,44 @@
+import { CONTROL_PERIOD_MS, type Settings } from '../../config/settings.ts';
+import { Board, type Readings } from './board.ts';
+import { createHostSignals, type HostOptions } from './host/host-signals.ts';
+import { createRemoteSignals } from './prometheus/remote-signals.ts';
+
+export interface Signals {
+  /**
+   * To be called once a control period; it never rejects and never waits for a scrape. A signal that is in neither
+   * record has no first value yet, or does not exist on this system.
+   */
+  read(): Promise<Readings & { cores: number }>;
+  close(): void;
+}
+
+/** Scrapes start this long before the next `read` is expected, so that it finds them fresh. */
+const SCRAPE_LEAD_MS = 100;
+
+export function createSignals(settings: Settings['signals'], options: HostOptions = {}): Signals {
+  const { nowMs = () => performance.now() } = options;
+  const board = new Board();
+  const host = createHostSignals(board, { ...options, nowMs });
+  const remote = createRemoteSignals(board, settings, nowMs);
+  let scrapes = Object.keys(settings).length > 0;
+  let nextPoll: NodeJS.Timeout | undefined;
+
+  function poll(): void {
+    nextPoll = undefined;
+    remote.poll();
+  }
+
+  poll();
+  return {
+    async read() {
+      if (scrapes) nextPoll ??= setTimeout(poll, CONTROL_PERIOD_MS - SCRAPE_LEAD_MS);
+      await host.sample();
+      return { cores: host.cores(), ...board.read(nowMs()) };
+    },
+    close() {
+      scrapes = false;
+      clearTimeout(nextPoll);
+      remote.close();
+    },
+  };
+}
