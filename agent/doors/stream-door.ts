@@ -4,9 +4,9 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { startPeriodic } from '../../config/periodic.ts';
 import type { Settings } from '../../config/settings.ts';
 import { badMessage } from '../../limiter/queue-message.ts';
+import { startPeriodic } from '../../store/periodic.ts';
 import {
   readStreamDepth,
   type Settlement,
@@ -88,7 +88,7 @@ export function startStreamDoor(options: StreamDoorOptions): { stop(): Promise<v
     held.set(entry.id, serve(entry.id, deliveryOf(entry, deliveries, performance.now() + (clockOffsetMs ?? 0))));
   }
 
-  const tending = startPeriodic({ name: 'Tending the request stream', log }, async () => {
+  const tending = startPeriodic({ name: 'Tending the request stream', store, log }, async () => {
     const room = Math.max(0, MAX_HELD - held.size);
     const busy = [...held.keys()];
     const tended = await tendRequests(store, { worker, maxLength, busy, room, idleMs: ABANDONED_AFTER_MS });

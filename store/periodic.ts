@@ -1,6 +1,7 @@
 import type { Logger } from 'pino';
-import { messageOf } from './errors.ts';
-import { CONTROL_PERIOD_MS } from './settings.ts';
+import { messageOf } from '../config/errors.ts';
+import { CONTROL_PERIOD_MS } from '../config/settings.ts';
+import type { Store } from './store.ts';
 
 export interface Periodic {
   /** Resolves when the first run has ended, well or not. */
@@ -13,10 +14,11 @@ const SHORTEST_GAP_MS = 100;
 
 /**
  * Runs `work` now and then once a control period, never overlapping. Runs start `phaseMs` past the wall clock's
- * periods, so that the leader can steer just after all agents have sampled. A failure is logged once, as is the recovery.
+ * periods, so that the leader can steer just after all agents have sampled. A failure is logged once, as is the
+ * recovery; a lost connection is left to `logConnection`.
  */
 export function startPeriodic(
-  { name, log, phaseMs = 0 }: { name: string; log: Logger; phaseMs?: number },
+  { name, store, log, phaseMs = 0 }: { name: string; store: Store; log: Logger; phaseMs?: number },
   work: () => Promise<void>,
 ): Periodic {
   let timer: NodeJS.Timeout | undefined;
@@ -30,8 +32,10 @@ export function startPeriodic(
       if (failing) log.info(`${name} works again`);
       failing = false;
     } catch (error) {
-      if (!failing) log.warn({ error: messageOf(error) }, `${name} failed and will keep trying`);
-      failing = true;
+      if (!failing && store.redis.status === 'ready') {
+        log.warn({ error: messageOf(error) }, `${name} failed and will keep trying`);
+        failing = true;
+      }
     }
     if (stopped) return;
     let waitMs = CONTROL_PERIOD_MS - ((Date.now() - phaseMs) % CONTROL_PERIOD_MS);
