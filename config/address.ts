@@ -31,7 +31,7 @@ export function socketOf(text: string): string | undefined {
   return path !== '' && (path !== text || /^[/.~]|^[^:]*\.sock(et)?$/.test(path)) ? path : undefined;
 }
 
-function decodes(text: string): boolean {
+export function decodes(text: string): boolean {
   try {
     decodeURIComponent(text);
     return true;

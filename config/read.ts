@@ -38,7 +38,7 @@ export function readLike(raw: unknown, pattern: RegExp, shape: string): string {
 }
 
 export function readName(raw: unknown): string {
-  const shape = 'a name of up to 64 letters, digits, "_", "." and "-" that starts with a letter or digit';
+  const shape = 'a name of up to 64 ASCII letters, digits, "_", "." and "-" that starts with a letter or digit';
   return readLike(raw, /^[A-Za-z0-9][\w.-]{0,63}$/, shape);
 }
 
@@ -107,6 +107,9 @@ export function readNumber(raw: unknown, fits: (value: number) => boolean, shape
 
 /** A list; one item may stand alone, and nothing at all is an empty list. */
 export function itemsOf(raw: unknown, most: number): unknown[] {
+  if (isMapping(raw) && Object.values(raw).every(isMapping)) {
+    throw new Mistake('has keys under it; give a list, starting each item with "- "');
+  }
   const items = Array.isArray(raw) ? raw : raw === null || raw === undefined ? [] : [raw];
   if (items.length > most) throw new Mistake(`has ${items.length} entries; keep to ${most}`);
   return Array.from(items);

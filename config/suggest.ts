@@ -23,5 +23,7 @@ export function suggest(word: string, names: readonly string[]): string {
     .map((name) => ({ name, edits: distance(typed, fold(name)) }))
     .filter(({ name, edits }) => edits <= Math.max(1, name.length / 3))
     .sort((a, b) => a.edits - b.edits);
-  return nearest ? `did you mean "${nearest.name}"?` : `use one of ${names.join(', ')}`;
+  return nearest
+    ? `did you mean "${nearest.name}"?`
+    : `use one of ${names.filter((name) => name !== '$schema').join(', ')}`;
 }

@@ -1,29 +1,46 @@
+import { decodes } from './address.ts';
 import { Mistake } from './mistake.ts';
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
 const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)(?::-([^{}]*))?\})?/g;
 const BEFORE_PASSWORD = /^\w+:\/\/[^/@:]*:$/;
-// An escape that is already there stays, so a password works whether or not it was encoded.
-const BREAKS_A_URL = /%(?![0-7][\dA-F]|[C-F][\dA-F]%|[89AB][\dA-F])|[\s/?#@:[\]\\]/gi;
+const MAX_FILLED_CHARACTERS = 1_000_000;
+
+/** A password whose every `%` starts a valid escape is taken to be encoded already, and keeps those escapes. */
+function encodePassword(password: string): string {
+  return (decodes(password) ? password : password.replaceAll('%', '%25')).replace(
+    /[\s/?#@:[\]\\]/g,
+    encodeURIComponent,
+  );
+}
 
 /** Replaces `${NAME}` and `${NAME:-default}`; `$${` is a literal `${`. What a variable holds is never expanded again. */
 export function expandVariables(text: string, env: Environment): string | Mistake {
-  let mistake: Mistake | undefined;
-  const expanded = text.replace(REFERENCE, (reference, name?: string, fallback?: string, offset = 0) => {
+  let filled = 0;
+  function fill(reference: string, name: string | undefined, fallback: string | undefined, offset: number): string {
     if (reference === '$${') return '${';
-    const held = name !== undefined && Object.hasOwn(env, name) ? env[name] : undefined;
+    if (name === undefined) {
+      throw new Mistake(
+        `a variable is written \${NAME} or \${NAME:-default}; for the characters themselves write $\${`,
+      );
+    }
+    const held = Object.hasOwn(env, name) ? env[name] : undefined;
     const value = fallback === undefined ? held : held || fallback;
     if (value === undefined) {
-      mistake ??= new Mistake(
-        name === undefined
-          ? `a variable is written \${NAME} or \${NAME:-default}; for the characters themselves write $\${`
-          : `the environment variable ${name} is not set; set it, or write \${${name}:-default}`,
-      );
-      return '';
+      throw new Mistake(`the environment variable ${name} is not set; set it, or write \${${name}:-default}`);
     }
-    const isPassword = text[offset + reference.length] === '@' && BEFORE_PASSWORD.test(text.slice(0, offset));
-    return isPassword ? value.replace(BREAKS_A_URL, encodeURIComponent) : value;
-  });
-  return mistake ?? expanded;
+    filled += value.length;
+    if (filled > MAX_FILLED_CHARACTERS) throw new Mistake('variables make this value too large; use fewer');
+    const isPassword =
+      text[offset + reference.length] === '@' && BEFORE_PASSWORD.test(text.slice(0, Math.min(offset, 300)));
+    return isPassword ? encodePassword(value) : value;
+  }
+  try {
+    return text.replace(REFERENCE, fill);
+  } catch (error) {
+    // It is reported only if the value is read, and an app does not read the daemon's keys.
+    if (error instanceof Mistake) return error;
+    throw error;
+  }
 }

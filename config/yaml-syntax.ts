@@ -1,5 +1,5 @@
 // Text to a YAML syntax tree, within bounds, with errors that never quote the text.
-import { Composer, type CST, type ErrorCode, Lexer, type ParsedNode, Parser } from 'yaml';
+import { Composer, type CST, type Document, type ErrorCode, Lexer, type ParsedNode, Parser, visit } from 'yaml';
 
 export const MAX_DEPTH = 32;
 export const TOO_DEEP = `nested more than ${MAX_DEPTH} levels deep; look for a bracket that is not closed`;
@@ -26,10 +26,11 @@ const FIXES: { [code in ErrorCode]?: string } = {
   BAD_ALIAS: `"*" and "&" have a meaning at the start of a value; ${QUOTE_IT}`,
   BAD_SCALAR_START: `a value cannot start with this character; ${QUOTE_IT}`,
   BAD_DQ_ESCAPE: 'a backslash starts an escape inside double quotes; use single quotes',
-  MISSING_CHAR: 'a closing quote or bracket, a comma, or a colon and space is missing',
+  MISSING_CHAR: 'line this up with its neighbours, and look for a missing quote, bracket, comma or colon',
 };
 
 function fixFor(code: ErrorCode, line: string): string {
+  if (line.startsWith('```')) return 'this is a Markdown code fence; remove it';
   if (/[[{].*[^"']\$\{/.test(line)) return `inside { } or [ ], put a variable in quotes, as in "\${NAME}"`;
   if (/[:[,-]\s*\*[\s*/.]/.test(`${line} `)) return `"*" has a meaning at the start of a value; ${QUOTE_IT}`;
   return FIXES[code] ?? 'check the indentation, brackets and quotes here';
@@ -51,8 +52,19 @@ function* tokensOf(text: string): Generator<CST.Token> {
 function refuseOddCharacters(text: string): void {
   const control = text.search(/(?![\t\n])\p{Cc}/u);
   if (control >= 0) throw new SyntaxMistake(control, 'holds a control character; save the file as plain UTF-8 text');
-  const indent = text.search(/^ *[\u00a0\u2000-\u200b\u3000]/m);
-  if (indent >= 0) throw new SyntaxMistake(indent, 'is indented with a non-breaking space; retype it with plain ones');
+  const odd = text.search(/^ *(- *)?(\w[\w-]*:)?[\u00a0\u2000-\u200b\u202f\u3000]/m);
+  if (odd >= 0) throw new SyntaxMistake(odd, 'holds a non-breaking or invisible space; retype it with plain ones');
+}
+
+/** A quote left open is noticed only where the text ends, which may be far below. */
+function startOfOpenQuote(document: Document, errorOffset: number): number | undefined {
+  let start: number | undefined;
+  visit(document, {
+    Scalar(_, { type, range }) {
+      if (type?.startsWith('QUOTE') && range?.[1] === errorOffset) start = range[0];
+    },
+  });
+  return start;
 }
 
 /** The root node, or null for an empty file. Every scalar stays text, so `007` and `1.10` keep their spelling. */
@@ -62,7 +74,7 @@ export function parseYaml(text: string): ParsedNode | null {
   for (const document of new Composer({ schema: 'failsafe', uniqueKeys: false }).compose(tokensOf(text), true)) {
     const [error] = document.errors;
     if (error) {
-      const [offset] = error.pos;
+      const offset = startOfOpenQuote(document, error.pos[0]) ?? error.pos[0];
       const line = text.slice(text.lastIndexOf('\n', offset - 1) + 1).split('\n', 1)[0] ?? '';
       throw new SyntaxMistake(offset, `not valid YAML: ${fixFor(error.code, line.slice(0, 500))}`);
     }

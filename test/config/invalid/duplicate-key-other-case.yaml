@@ -1,0 +1,3 @@
+dataDir: a
+data_dir: b
+#> headgate.yaml:2: data_dir: "dataDir" is set twice; keep one

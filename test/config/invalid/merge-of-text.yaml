@@ -1,0 +1,2 @@
+<<: defaults
+#> headgate.yaml:1: "<<" merges a mapping, as in <<: *defaults
