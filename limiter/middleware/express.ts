@@ -1,4 +1,5 @@
 import type { Request, RequestHandler, Response } from 'express';
+import { asError } from './gate.ts';
 import type { Limiter } from './limiter.ts';
 import { createNodeGate, type NodeOptions } from './node-gate.ts';
 
@@ -9,6 +10,9 @@ export function rateLimit(limiter: Limiter, options: RateLimitOptions = {}): Req
   const admit = createNodeGate(limiter, options);
   return (request, response, next) => {
     // Under a mount path, `url` has lost its beginning.
-    admit(request, response, request.originalUrl).then((admitted) => admitted && next(), next);
+    admit(request, response, request.originalUrl).then(
+      (admitted) => admitted && next(),
+      (reason) => next(asError(reason)),
+    );
   };
 }

@@ -1,6 +1,6 @@
 import type { FastifyReply, FastifyRequest, HookHandlerDoneFunction } from 'fastify';
 import type { Decision } from '../decision.ts';
-import { createGate, type GateOptions } from './gate.ts';
+import { asError, createGate, type GateOptions } from './gate.ts';
 import { describeRequest } from './identity.ts';
 import type { Limiter } from './limiter.ts';
 
@@ -25,6 +25,6 @@ export function rateLimit(
         if (options.onRefused) return options.onRefused(request, reply, verdict.decision);
         reply.type(verdict.refusal.contentType).send(verdict.refusal.body);
       })
-      .catch(done);
+      .catch((reason) => done(asError(reason)));
   };
 }

@@ -36,6 +36,11 @@ export interface Verdict extends Answer {
  */
 export type Gate<Request> = (request: Request, carrier: object, http: HttpRequest) => Promise<Verdict | undefined>;
 
+/** Passed on as it is, a rejection with no reason would tell a framework to serve the request. */
+export function asError(reason: unknown): Error {
+  return reason instanceof Error ? reason : new Error('A rateLimit option failed', { cause: reason });
+}
+
 const IDENTITY_KEYS = ['trustedProxies', 'ipv6Prefix', 'headers'] as const;
 const HOOKS = ['attributes', 'skip', 'onDecision', 'onRefused'];
 

@@ -1,0 +1,48 @@
+<?php
+
+declare(strict_types=1);
+
+namespace Headgate;
+
+final class Decision
+{
+    /**
+     * @param ?string $rule The rule that refused, else the tightest. Null, like limit and remaining, when none applies.
+     * @param ?int $retryAfterMs 0 when allowed; null when the cost can never fit.
+     * @param bool $degraded True when the daemon, or its Redis, could not be asked.
+     * @param array<string, string> $headers From checkRequest: the headers for your response, allowed or not.
+     * @param string $body From checkRequest: the body of a refusal.
+     */
+    public function __construct(
+        public readonly bool $allowed,
+        public readonly ?string $rule = null,
+        public readonly ?int $limit = null,
+        public readonly ?int $remaining = null,
+        public readonly ?int $retryAfterMs = 0,
+        public readonly int $resetMs = 0,
+        public readonly bool $degraded = false,
+        public readonly ?string $reason = null,
+        public readonly array $headers = [],
+        public readonly string $body = '',
+    ) {
+    }
+
+    /** @internal */
+    public static function fromAnswer(array $answer): self
+    {
+        $whole = fn (string $key): ?int => isset($answer[$key]) ? (int) ceil($answer[$key]) : null;
+
+        return new self(
+            allowed: $answer['allowed'],
+            rule: $answer['rule'] ?? null,
+            limit: $whole('limit'),
+            remaining: $whole('remaining'),
+            retryAfterMs: $whole('retryAfterMs'),
+            resetMs: $whole('resetMs') ?? 0,
+            degraded: $answer['degraded'] ?? false,
+            reason: $answer['reason'] ?? null,
+            headers: $answer['response']['headers'] ?? [],
+            body: $answer['response']['body'] ?? '',
+        );
+    }
+}
