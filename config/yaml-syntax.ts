@@ -1,8 +1,10 @@
 // Text to a YAML syntax tree, within bounds, with errors that never quote the text.
 import { Composer, type CST, type Document, type ErrorCode, Lexer, type ParsedNode, Parser, visit } from 'yaml';
 
-export const MAX_DEPTH = 32;
-export const TOO_DEEP = `nested more than ${MAX_DEPTH} levels deep; look for a bracket that is not closed`;
+/** A key with its value is about eight. */
+const MAX_LEXEMES = 500_000;
+const MAX_DEPTH = 32;
+const TOO_DEEP = `nested more than ${MAX_DEPTH} levels deep; look for a bracket that is not closed`;
 export const QUOTE_IT = 'put the value in quotes, as in "*"';
 
 /** A mistake that has a place in the text but no key. */
@@ -36,9 +38,19 @@ function fixFor(code: ErrorCode, line: string): string {
   return FIXES[code] ?? 'check the indentation, brackets and quotes here';
 }
 
+/** Parsing costs far more than lexing, so a text with too many parts is refused in between. */
+function lexemesOf(text: string): string[] {
+  const lexemes: string[] = [];
+  for (const lexeme of new Lexer().lex(text)) {
+    if (lexemes.push(lexeme) > MAX_LEXEMES)
+      throw new SyntaxMistake(0, 'the file has too many keys and values; use fewer');
+  }
+  return lexemes;
+}
+
 function* tokensOf(text: string): Generator<CST.Token> {
   const parser = new Parser();
-  for (const lexeme of new Lexer().lex(text)) {
+  for (const lexeme of lexemesOf(text)) {
     for (const token of parser.next(lexeme)) {
       yield token;
       // One is enough to report, and a file of nothing else would take seconds.

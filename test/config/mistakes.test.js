@@ -81,8 +81,12 @@ describe('limits', () => {
     expect(refusalOfText(rules(5001))).toContain('has 5001 entries; keep to 5000');
   });
 
-  it.each(['[', '{a: ', '- ', '? '])('refuses a megabyte of nested %j', (opening) => {
-    expect(refusalOfText(opening.repeat(1e6 / opening.length))).toContain('nested more than 32 levels');
+  it.each(['[', '{a: ', '- ', '? '])('refuses 100 kB of nested %j', (opening) => {
+    expect(refusalOfText(opening.repeat(100_000 / opening.length))).toContain('nested more than 32 levels');
+  });
+
+  it('refuses a million values', () => {
+    expect(refusalOfText(`rules: [${'a,'.repeat(1e6)}]`)).toContain('too many keys and values');
   });
 
   it('refuses aliases that multiply', () => {
