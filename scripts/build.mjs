@@ -1,9 +1,12 @@
-import { spawnSync } from 'node:child_process';
-import { fileURLToPath } from 'node:url';
+import { chmodSync, existsSync, rmSync } from 'node:fs';
 import { embedLua } from './embed-lua.mjs';
+import { root, run } from './setup/run.mjs';
 
-const root = fileURLToPath(new URL('..', import.meta.url));
-
+process.chdir(root);
+// The output of a source that was since removed would otherwise be packed.
+if (process.env.npm_command === 'pack' || process.env.npm_command === 'publish') {
+  rmSync('dist', { recursive: true, force: true });
+}
 embedLua();
-const tsc = spawnSync(process.execPath, ['node_modules/typescript/bin/tsc'], { cwd: root, stdio: 'inherit' });
-process.exitCode = tsc.status ?? 1;
+run(process.execPath, 'node_modules/typescript/bin/tsc');
+if (existsSync('dist/cli/main.js')) chmodSync('dist/cli/main.js', 0o755);
