@@ -1,0 +1,102 @@
+-- A cell holds up to eleven slices, oldest first, each a tenth of the window: the time of its last hit, its pace (the
+-- shortest gap between its hits) and its count. Hits are taken to lie one pace apart, ending at the last. None is then
+-- earlier than it really was, so no window admits more than the limit; steady traffic and bursts are exact, and other
+-- hits count for at most one slice too long. See fixed-window.lua for the contract.
+local SLICE, BYTES = '<I6I4I6', 16
+local NO_PACE = 4294967295
+
+return function(meter)
+  local window, now = meter.window, math.floor(meter.ledger.now)
+  local sliceMs, edge = math.ceil(window / 10), now - window
+  local pack, unpack = struct.pack, struct.unpack
+
+  -- How many of a slice's hits are still inside the window.
+  local function live(last, pace, count)
+    if last <= edge or last > now + window then
+      return 0
+    end
+    return last - (count - 1) * pace > edge and count or math.ceil((last - edge) / pace)
+  end
+
+  local function used(raw)
+    local total = 0
+    if raw then
+      for position = 1, #raw - BYTES + 1, BYTES do
+        total = total + live(unpack(SLICE, raw, position))
+      end
+    end
+    return total
+  end
+
+  local function spend(raw, _, added)
+    local newest = raw and #raw - #raw % BYTES - BYTES + 1 or 0
+    local pace = added == 1 and NO_PACE or 0
+    if newest < 1 then
+      return pack(SLICE, now, pace, added)
+    end
+    local oldest = 1
+    while oldest < newest and unpack('<I6', raw, oldest) <= edge do
+      oldest = oldest + BYTES
+    end
+    local last, lastPace, count = unpack(SLICE, raw, newest)
+    if last <= edge or last > now + window then
+      return pack(SLICE, now, pace, added)
+    elseif last < now - now % sliceMs then
+      return raw:sub(oldest, newest + BYTES - 1) .. pack(SLICE, now, pace, added)
+    end
+    local gap = now > last and now - last or 0
+    pace = lastPace < pace and lastPace or pace
+    local slice = pack(SLICE, now, gap < pace and gap or pace, count + added)
+    return oldest == newest and slice or raw:sub(oldest, newest - 1) .. slice
+  end
+
+  local function slicesOf(raw, slices)
+    for position = 1, raw and #raw - BYTES + 1 or 0, BYTES do
+      local last, pace, count = unpack(SLICE, raw, position)
+      if live(last, pace, count) > 0 then
+        slices[#slices + 1] = { last = last, pace = pace, count = live(last, pace, count) }
+      end
+    end
+    return slices
+  end
+
+  local function join(slices)
+    local raw = ''
+    for _, slice in ipairs(slices) do
+      raw = slice.count > 0 and raw .. pack(SLICE, slice.last, slice.pace, slice.count) or raw
+    end
+    return raw
+  end
+
+  return {
+    keepUntil = now + window,
+    slack = window,
+    used = used,
+    spend = spend,
+    wait = function(raw, need, added)
+      for _, slice in ipairs(slicesOf(added > 0 and spend(raw, 0, added) or raw, {})) do
+        if need <= slice.count then
+          return slice.last - (slice.count - need) * slice.pace - edge
+        end
+        need = need - slice.count
+      end
+      return window
+    end,
+    refund = function(raw, amount, at)
+      local slices = slicesOf(at > edge and raw, {})
+      for _, slice in ipairs(slices) do
+        if math.floor(slice.last / sliceMs) == math.floor(at / sliceMs) then
+          slice.count = slice.count - amount
+          return join(slices)
+        end
+      end
+    end,
+    merge = function(raw, saved)
+      local slices = slicesOf(raw, slicesOf(saved, {}))
+      table.sort(slices, function(a, b)
+        return a.last < b.last
+      end)
+      return join(slices)
+    end,
+  }
+end

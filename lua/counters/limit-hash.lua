@@ -1,0 +1,24 @@
+-- Beside a field for each rule (see limit.lua), a partition's `limits` hash holds `:term`, the latest controller term
+-- seen, and `:policy`, the time of the policy that its static limits came from. No rule name starts with a colon.
+local limits = require('counters/limit')
+
+-- Reads one of the two marks, and clears away a key of the wrong type.
+local function mark(key, name)
+  local value = redis.pcall('HGET', key, name)
+  if type(value) == 'table' then
+    redis.call('UNLINK', key)
+  end
+  return tonumber(value) or 0
+end
+
+-- Sets the limit that holds whenever no pin does.
+local function set(key, rule, now, limit)
+  local record, current, pinEnds = limits.load(key, rule, now)
+  if record and pinEnds > 0 then
+    limits.store(key, rule, record, now, current, pinEnds, limit)
+  elseif current ~= limit then
+    limits.store(key, rule, record, now, limit, 0, 0)
+  end
+end
+
+return { mark = mark, set = set }

@@ -1,0 +1,25 @@
+-- Brings a partition's limits in line with a policy, unless they follow that one or a later one already.
+-- KEYS: the `limits` hash. ARGV: the policy's time, then for each rule its name, its configured limit, and the least
+-- and most that its live limit may be. With the time alone, nothing is written. Reply: 1 when in line, else 0.
+local hash = require('counters/limit-hash')
+local limits = require('counters/limit')
+
+if hash.mark(KEYS[1], ':policy') >= tonumber(ARGV[1]) then
+  return 1
+elseif ARGV[2] == nil then
+  return 0
+end
+local now, kept = require('clock').now(), { [':policy'] = true, [':term'] = true }
+for i = 2, #ARGV - 3, 4 do
+  local rule, configured, least, most = ARGV[i], tonumber(ARGV[i + 1]), tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3])
+  local _, _, _, unpinned = limits.load(KEYS[1], rule, now)
+  hash.set(KEYS[1], rule, now, math.max(least, math.min(most, unpinned or configured)))
+  kept[rule] = true
+end
+for _, rule in ipairs(redis.call('HKEYS', KEYS[1])) do
+  if not kept[rule] then
+    redis.call('HDEL', KEYS[1], rule)
+  end
+end
+redis.call('HSET', KEYS[1], ':policy', ARGV[1])
+return 1

@@ -1,0 +1,54 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import type { Store } from './store.ts';
+
+export interface App {
+  id: string;
+  host: string;
+  atMs: number;
+  /** The share of the time since its previous report that its event loop was busy. */
+  eventLoop?: number;
+}
+
+// Long enough that an app whose event loop is choked still counts, with its last reading.
+const REPORT_LIFE_MS = 5000;
+
+/** One process's place among those that use the limiter. Daemons keep a list of their own. */
+export class Presence {
+  readonly #store: Store;
+  readonly #key: string;
+  readonly #id = randomUUID().slice(0, 13);
+  readonly #host = hostname();
+  #report = '';
+
+  constructor(store: Store, kind: 'apps' | 'doors') {
+    this.#store = store;
+    this.#key = store.key(kind);
+  }
+
+  /** Resolves to the number of processes in the list. */
+  async report(eventLoop: number | undefined): Promise<number> {
+    const report = JSON.stringify({ id: this.#id, host: this.#host, eventLoop });
+    const count = await this.#store.run<number>('report-app', [this.#key], [this.#report, report, REPORT_LIFE_MS]);
+    this.#report = report;
+    return count;
+  }
+
+  async leave(): Promise<void> {
+    await this.#store.redis.zrem(this.#key, this.#report);
+  }
+}
+
+export async function readApps(store: Store): Promise<App[]> {
+  const reply = await store.redis.zrange(store.key('apps'), '0', '-1', 'WITHSCORES');
+  const apps = new Map<string, App>();
+  for (let i = 0; i < reply.length; i += 2) {
+    try {
+      const app: App = { ...JSON.parse(reply[i] as string), atMs: Number(reply[i + 1]) };
+      apps.set(app.id, app);
+    } catch {
+      // A damaged report leaves the set within seconds.
+    }
+  }
+  return [...apps.values()];
+}
