@@ -2,10 +2,13 @@
 export type Attributes = Readonly<Record<string, string | number | undefined | null>>;
 
 /**
- * Why a request was refused: its rule is spent, its cost can never fit, this process is overloaded, or Redis could
- * not be asked and the settings say to refuse.
+ * Why a request was refused: its rule is spent, its cost can never fit, this process is overloaded, Redis could not
+ * be asked and the settings say to refuse, or too many requests are in `wait` already.
  */
-export type RefusalReason = 'limit' | 'never-fits' | 'overload' | 'outage';
+export type RefusalReason = 'limit' | 'never-fits' | 'overload' | 'outage' | 'queue-full';
+
+/** Where a request stands with one rule. */
+export type Quota = Pick<Decision, 'limit' | 'remaining' | 'resetMs'> & { readonly rule: string };
 
 export interface Decision {
   readonly allowed: boolean;
@@ -22,4 +25,6 @@ export interface Decision {
   readonly degraded: boolean;
   /** Only on a refusal. */
   readonly reason?: RefusalReason;
+  /** When an allowed decision names an adaptive rule: the tightest other rule, if any. Not enumerable. */
+  readonly quota?: Quota;
 }

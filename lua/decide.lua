@@ -6,14 +6,14 @@
 --   TALLY, meter, eight totals                        usage that the caller decided by itself
 -- Reply, as doubles: the time; then, unless the deadline has passed, for each meter its limit, capacity, fraction and
 -- clock and its rule's demand before and after; and for each group either what its one step had used before all of it
--- passed, or JUDGED or REPEATED followed by the judge's eight results.
+-- passed, or JUDGED or REPEATED followed by what the judge found.
 local requests = require('counters/request')
 local cells = require('counters/cells')
 local judge = require('counters/judge')
 
 local GROUP, TALLY = -1, -2
 local JUDGED, REPEATED = -1, -2
-local RESULTS = '<dddddddd'
+local COUNT_ALL = 3
 
 local request, plan = requests.open()
 if not request then
@@ -38,21 +38,26 @@ for i, meter in ipairs(meters) do
   reply[at + 4], reply[at + 5], reply[at + 6] = meter.ledger.now, usage[6] + usage[7], 0
 end
 
-local function answer(...)
-  for _, value in ipairs({ ... }) do
-    length = length + 1
-    reply[length] = value
-  end
+local function judged(...)
+  reply[length + 1] = JUDGED
+  judge(request, used, added, reply, ...)
+  length = #reply
 end
 
-local function judgeOnce(key, keepMs, ...)
-  local earlier = redis.pcall('GET', key)
-  if type(earlier) == 'string' and #earlier == 64 then
-    answer(REPEATED, struct.unpack(RESULTS, earlier))
-    length = length - 1
+-- An earlier answer for other rules than today's still says whether the check passed.
+local function judgedOnce(key, keepMs, from, steps, cost, flags)
+  local earlier, count = redis.pcall('GET', key), 3 + 3 * steps
+  if type(earlier) == 'string' and #earlier >= 48 and #earlier % 24 == 0 then
+    reply[length + 1] = REPEATED
+    for i = 1, count do
+      reply[length + 1 + i] = i * 8 <= #earlier and struct.unpack('<d', earlier, i * 8 - 7) or 0
+    end
+    reply[length + 3] = math.min(reply[length + 3], steps - 1)
+    length = #reply
   else
-    answer(JUDGED, judge(...))
-    redis.call('SET', key, struct.pack(RESULTS, unpack(reply, length - 7, length)), 'PX', keepMs)
+    judged(plan, from, steps, cost, 1, flags)
+    local answer = struct.pack('<' .. string.rep('d', count), unpack(reply, length - count + 1, length))
+    redis.call('SET', key, answer, 'PX', keepMs)
   end
 end
 
@@ -69,15 +74,15 @@ while plan[at] ~= 0 do
       length = length + 1
       reply[length] = before
     else
-      answer(JUDGED, judge(request, { kind, cell, 1, 0, 0 }, used, added, 1, 1, cost, count, 3))
+      judged({ kind, cell, 1, 0, 0 }, 1, 1, cost, count, COUNT_ALL)
     end
     at = at + 4
   elseif kind == GROUP then
     local steps, cost, count, flags, id, keepMs = unpack(plan, at + 1, at + 6)
     if id == 0 then
-      answer(JUDGED, judge(request, plan, used, added, at + 7, steps, cost, count, flags))
+      judged(plan, at + 7, steps, cost, count, flags)
     else
-      judgeOnce(request.prefix .. 'once:' .. ARGV[id], keepMs, request, plan, used, added, at + 7, steps, cost, 1, flags)
+      judgedOnce(request.prefix .. 'once:' .. ARGV[id], keepMs, at + 7, steps, cost, flags)
     end
     at = at + 7 + 5 * steps
   elseif kind == TALLY then

@@ -15,6 +15,10 @@ for i = 2, #ARGV - 3, 4 do
   local _, _, _, unpinned = limits.load(KEYS[1], rule, now)
   hash.set(KEYS[1], rule, now, math.max(least, math.min(most, unpinned or configured)))
   kept[rule] = true
+  if least < most then
+    redis.call('HSET', KEYS[1], ':adaptive:' .. rule, '')
+    kept[':adaptive:' .. rule] = true
+  end
 end
 for _, rule in ipairs(redis.call('HKEYS', KEYS[1])) do
   if not kept[rule] then

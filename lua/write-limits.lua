@@ -9,7 +9,11 @@ if term then
   end
   redis.call('HSET', KEYS[1], ':term', ARGV[1])
 end
+local unsynced = hash.mark(KEYS[1], ':policy') == 0
 for i = 3, #ARGV, 2 do
-  hash.set(KEYS[1], ARGV[i], now, tonumber(ARGV[i + 1]))
+  -- A leader that has not seen the latest policy may still steer a rule that is now static or gone.
+  if not term or unsynced or redis.call('HEXISTS', KEYS[1], ':adaptive:' .. ARGV[i]) == 1 then
+    hash.set(KEYS[1], ARGV[i], now, tonumber(ARGV[i + 1]))
+  end
 end
 return 1

@@ -6,6 +6,7 @@ export interface App {
   id: string;
   host: string;
   atMs: number;
+  startedAtMs: number;
   /** The share of the time since its previous report that its event loop was busy. */
   eventLoop?: number;
 }
@@ -28,7 +29,7 @@ export class Presence {
 
   /** Resolves to the number of processes in the list. */
   async report(eventLoop: number | undefined): Promise<number> {
-    const report = JSON.stringify({ id: this.#id, host: this.#host, eventLoop });
+    const report = JSON.stringify({ id: this.#id, host: this.#host, upMs: Math.round(performance.now()), eventLoop });
     const count = await this.#store.run<number>('report-app', [this.#key], [this.#report, report, REPORT_LIFE_MS]);
     this.#report = report;
     return count;
@@ -44,8 +45,9 @@ export async function readApps(store: Store): Promise<App[]> {
   const apps = new Map<string, App>();
   for (let i = 0; i < reply.length; i += 2) {
     try {
-      const app: App = { ...JSON.parse(reply[i] as string), atMs: Number(reply[i + 1]) };
-      apps.set(app.id, app);
+      const { id, host, upMs, eventLoop } = JSON.parse(reply[i] as string);
+      const atMs = Number(reply[i + 1]);
+      apps.set(id, { id, host, atMs, startedAtMs: atMs - upMs, eventLoop });
     } catch {
       // A damaged report leaves the set within seconds.
     }

@@ -14,6 +14,9 @@ export interface Step {
   readonly fair: { turns: Meter; tenant: string | undefined } | undefined;
 }
 
+/** In one group. With this and the bounds on a batch, Lua's limit of 8,000 values to a call is out of reach. */
+export const MOST_STEPS = 100;
+
 export const COUNT_ALLOWED = 1;
 export const COUNT_REFUSED = 2;
 export const COUNT_ALL = COUNT_ALLOWED | COUNT_REFUSED;
@@ -35,20 +38,18 @@ export interface Ask {
   next: this | undefined;
 }
 
-/** The answer to a run of merged checks: the first `granted` of them pass. Indexes of steps are -1 for none. */
+/** The answer to a run of merged checks: the first `granted` of them pass. */
 export class Answer {
   granted = 0;
-  /** The enforced step with the least room, with its room and use before the run. */
-  tightest = 0;
-  room = 0;
-  used = 0;
-  /** The step that refuses the rest, or that a cost of 0 looked at. */
+  /** The index of the step that refuses the rest, and for how long. */
   named = -1;
-  namedRoom = 0;
   waitMs = 0;
-  clearMs = 0;
   /** True when this is the answer that the same id got before. */
   repeated = false;
+  /** For each step: its room and its use before the run, and how soon it is clear if it refused or was looked at. */
+  readonly rooms = new Float64Array(MOST_STEPS);
+  readonly used = new Float64Array(MOST_STEPS);
+  readonly clearMs = new Float64Array(MOST_STEPS);
 }
 
 export interface Listener<A extends Ask> {
@@ -85,7 +86,7 @@ const TALLY = -2;
 const REPEATED = -2;
 // Small enough that Node fills the next batch while Redis runs this one, and that no call holds Redis for long.
 const FULL_CELLS = 128;
-const FULL_NUMBERS = 3000;
+const FULL_NUMBERS = 1500;
 const answer = new Answer();
 
 export class Batch<A extends Ask> {
@@ -127,7 +128,6 @@ export class Batch<A extends Ask> {
 
   addTally(meter: Meter, usage: Usage): void {
     this.#tallies.push([this.#sheet(meter), usage]);
-    this.#numbers += 30;
   }
 
   /** The script's arguments. It spends nothing when Redis's clock is past `deadlineMs`. */
@@ -176,17 +176,20 @@ export class Batch<A extends Ask> {
     }
     for (const { first, count, slot } of this.#groups) {
       const used = next();
-      const judged = used < 0;
       answer.repeated = used === REPEATED;
-      answer.granted = judged ? next() : count;
-      answer.tightest = judged ? next() : 0;
-      answer.room = judged ? next() : slot.sheet.meter.capacity - used;
-      answer.used = judged ? next() : used;
-      answer.named = judged ? next() : -1;
-      if (judged) {
-        answer.namedRoom = next();
+      if (used >= 0) {
+        answer.granted = count;
+        answer.rooms[0] = slot.sheet.meter.capacity - used;
+        answer.used[0] = used;
+      } else {
+        answer.granted = next();
+        answer.named = next();
         answer.waitMs = next();
-        answer.clearMs = next();
+        for (let i = 0; i < first.steps.length; i++) {
+          answer.rooms[i] = next();
+          answer.used[i] = next();
+          answer.clearMs[i] = next();
+        }
       }
       listener.onAnswer(first, answer);
     }

@@ -85,3 +85,8 @@ export function dropSilentConnections(client: Client): NodeJS.Timeout {
     }
   }, WATCH_EVERY_MS).unref();
 }
+
+/** True when a command was refused, by Redis or before it was sent. After any other failure it may have run. */
+export function wasNotRun(error: unknown): boolean {
+  return error instanceof Error && (error.name === 'ReplyError' || error.message.includes('enableOfflineQueue'));
+}

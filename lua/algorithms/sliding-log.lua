@@ -30,7 +30,8 @@ return function(meter, request)
     if raw and #raw >= 30 then
       total, oldest, newest, born, serial = struct.unpack(HEAD, raw)
     end
-    local log = { cell = cell, total = total, oldest = oldest, newest = newest, born = born, serial = serial, stale = 0 }
+    local log = { cell = cell, total = total, oldest = oldest, newest = newest, born = born, serial = serial }
+    log.stale = 0
     local alive = total > 0 and newest > edge and newest <= now + window
     if alive and oldest <= edge then
       for _, entry in ipairs(range(log, 'ZRANGEBYSCORE', '-inf', edge, 'LIMIT', 0, MOST_READ)) do
@@ -41,7 +42,7 @@ return function(meter, request)
       log.oldest = first and struct.unpack(ENTRY, first)
     end
     if not alive then
-      log.total, log.oldest, log.newest, log.born, log.stale = 0, now, 0, math.max(now, born == now and 0 or born + 1), 0
+      log.total, log.oldest, log.newest, log.born, log.stale = 0, now, 0, now, 0
     end
     logs[cell] = log
     return log.total

@@ -12,12 +12,19 @@ local COUNT_ALLOWED, COUNT_REFUSED, LEASE = 1, 2, 4
 local EPSILON = 1e-6
 local floor, max, min = math.floor, math.max, math.min
 
--- Returns: how many checks pass; the tightest step, its room and its use before them; and if some do not pass, or the
--- cost is 0, the step that refuses for longest, its room, the wait, and the time until it is clear.
-return function(request, plan, used, added, from, steps, cost, count, flags)
+local function waitFor(request, used, added, plan, step, need)
+  local meter, cell = request.meters[plan[step]], plan[step + 1]
+  need = min(need, used[cell])
+  return need > 0 and max(0, meter.algorithm.wait(request.raws[cell], need, added[cell] or 0, cell)) or 0
+end
+
+-- Appends to `reply`: how many checks pass; the step that refuses the rest for longest (from 0, or -1) and its wait;
+-- and for each step its room and its use before the group, and, if it refused or the cost is 0, how soon it is clear.
+return function(request, used, added, reply, plan, from, steps, cost, count, flags)
   local meters, to = request.meters, from + (steps - 1) * STEP
   local rooms, fits = {}, {}
-  local granted, tightest = count, nil
+  local granted, head = count, #reply
+  reply[head + 1], reply[head + 2], reply[head + 3] = 0, -1, 0
 
   for step = from, to, STEP do
     local meter, spent, tenant = meters[plan[step]], used[plan[step + 1]], plan[step + 3]
@@ -32,17 +39,16 @@ return function(request, plan, used, added, from, steps, cost, count, flags)
       fit = spent < EPSILON and cost <= meter.most and 1 or 0
     end
     rooms[step], fits[step] = room, fit
-    if not meter.shadow then
-      granted = min(granted, fit)
-      tightest = (not tightest or room < rooms[tightest]) and step or tightest
-    end
+    granted = (fit < granted and not meter.shadow) and fit or granted
+    local at = #reply
+    reply[at + 1], reply[at + 2], reply[at + 3] = room, spent, 0
   end
   if flags >= LEASE then
     -- A lease leaves most of the room to other processes.
     granted = min(granted, floor(fits[from] / 4))
   end
+  reply[head + 1] = granted
 
-  local usedBefore = tightest and used[plan[tightest + 1]] or 0
   for step = from, cost > 0 and granted > 0 and to or 0, STEP do
     local meter, cell, tenant = meters[plan[step]], plan[step + 1], plan[step + 3]
     local passed = min(granted, fits[step])
@@ -63,34 +69,29 @@ return function(request, plan, used, added, from, steps, cost, count, flags)
     end
   end
 
-  local function waitFor(step, need)
-    local meter, cell = meters[plan[step]], plan[step + 1]
-    need = min(need, used[cell])
-    return need > 0 and meter.algorithm.wait(request.raws[cell], need, added[cell] or 0, cell) or 0
-  end
-
-  local named, wait = cost == 0 and tightest, 0
-  for step = from, granted < count and flags < LEASE and to or 0, STEP do
-    local meter = meters[plan[step]]
-    if fits[step] <= granted and not meter.shadow then
-      local needed = meter.capacity == 0 and meter.window
-        or cost > meter.most and math.huge
-        or waitFor(step, (granted + 1) * cost - rooms[step])
-      if not named or needed > wait then
-        named, wait = step, needed
+  if cost == 0 then
+    for step = from, to, STEP do
+      reply[head + 6 + (step - from) / STEP * 3] = waitFor(request, used, added, plan, step, math.huge)
+    end
+  elseif granted < count and flags < LEASE then
+    local named, wait = nil, -1
+    for step = from, to, STEP do
+      local meter = meters[plan[step]]
+      if fits[step] <= granted and not meter.shadow then
+        local needed = meter.capacity == 0 and meter.window
+          or cost > meter.most and math.huge
+          or waitFor(request, used, added, plan, step, (granted + 1) * cost - rooms[step])
+        if needed > wait then
+          named, wait = step, needed
+        end
       end
     end
+    reply[head + 2], reply[head + 3] = (named - from) / STEP, wait
+    reply[head + 6 + (named - from) / STEP * 3] = waitFor(request, used, added, plan, named, math.huge)
+    if flags % 4 >= COUNT_REFUSED then
+      local usage = meters[plan[named]].ledger.usage
+      usage[REFUSED] = usage[REFUSED] + count - granted
+      usage[DENIED_COST] = usage[DENIED_COST] + (count - granted) * cost
+    end
   end
-  if named and cost > 0 and flags % 4 >= COUNT_REFUSED then
-    local usage = meters[plan[named]].ledger.usage
-    usage[REFUSED] = usage[REFUSED] + count - granted
-    usage[DENIED_COST] = usage[DENIED_COST] + (count - granted) * cost
-  end
-
-  local tightestIndex, tightestRoom = tightest and (tightest - from) / STEP or -1, tightest and rooms[tightest] or 0
-  if not named then
-    return granted, tightestIndex, tightestRoom, usedBefore, -1, 0, 0, 0
-  end
-  local namedRoom = rooms[named] - granted * cost
-  return granted, tightestIndex, tightestRoom, usedBefore, (named - from) / STEP, namedRoom, wait, waitFor(named, 1e300)
 end

@@ -18,17 +18,17 @@ local function load(key, id, real)
     redis.call('UNLINK', key)
   elseif raw and #raw > HEAD_BYTES and (#raw - HEAD_BYTES) % TABLE_BYTES == 0 and raw:byte() == FORMAT then
     local _, born, lastReal, lastNow, a, b, c, d, e, f, g, h = struct.unpack(HEAD, raw)
-    local tables = {}
-    for position = HEAD_BYTES + 1, #raw, TABLE_BYTES do
-      local name, bits, count, keep = struct.unpack(TABLE, raw, position)
-      if position == HEAD_BYTES + 1 or keep > lastNow then
-        tables[#tables + 1] = { name = name, bits = bits, count = count, keep = keep }
-      end
-    end
     -- When Redis's clock steps back this one does not: it runs 1% slow until Redis's has caught up.
     local now = real
     if lastNow > lastReal or real < lastReal then
       now = math.max(real, lastNow + math.max(0, real - lastReal) * 0.99)
+    end
+    local tables = {}
+    for position = HEAD_BYTES + 1, #raw, TABLE_BYTES do
+      local name, bits, count, keep = struct.unpack(TABLE, raw, position)
+      if position == HEAD_BYTES + 1 or keep > now then
+        tables[#tables + 1] = { name = name, bits = bits, count = count, keep = keep }
+      end
     end
     return { id = id, born = born, real = real, now = now, usage = { a, b, c, d, e, f, g, h }, tables = tables }
   end
@@ -49,6 +49,7 @@ local function prepare(ledger, needed, slack)
       bits = bits + 1
     end
     serial, keep = math.max(serial, (tonumber(newest.name, 16) or 0) + 1), math.max(keep, newest.keep)
+    tables[1] = newest.keep > ledger.now and newest or nil
   end
   table.insert(tables, 1, { name = string.format('%011x', serial), bits = bits, count = 0, keep = keep })
   ledger.opened = true

@@ -1,5 +1,6 @@
 -- Beside a field for each rule (see limit.lua), a partition's `limits` hash holds `:term`, the latest controller term
--- seen, and `:policy`, the time of the policy that its static limits came from. No rule name starts with a colon.
+-- seen, `:policy`, the time of the policy that its static limits came from, and `:adaptive:<rule>` for each rule that
+-- a controller may write. No rule name starts with a colon.
 local limits = require('counters/limit')
 
 -- Reads one of the two marks, and clears away a key of the wrong type.

@@ -1,4 +1,4 @@
--- Opens the meters and cells that a request names. A meter is a rule under one limit: its own, an override or a shard's.
+-- Opens the meters and cells that a request names. A meter is a rule, or a shard of it, under one limit.
 --
 -- KEYS: the partition's `ledgers` and `limits` hashes, and a key that never exists. Tables' keys depend on time and
 -- size, so they are derived from the first. While a cluster moves the slot, the absent key makes Redis answer TRYAGAIN

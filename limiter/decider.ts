@@ -1,0 +1,181 @@
+import { COUNT_ALL, COUNT_ALLOWED, COUNT_REFUSED, MOST_STEPS, type Once } from '../store/batch.ts';
+import type { Decision } from './decision.ts';
+import { Fallback } from './fallback.ts';
+import type { Lane } from './lane.ts';
+import { Leases } from './leases.ts';
+import { Allowance, type Charge, joinAllowances, unlimited } from './outcome.ts';
+import { type Claim, onShard } from './rule-set.ts';
+import { stagesOf, startingShard } from './stages.ts';
+import { Tallies } from './tallies.ts';
+import { CheckTicket } from './ticket.ts';
+
+interface Asked {
+  decision: Decision;
+  /** Absent when Redis could not be asked. */
+  ticket?: CheckTicket;
+}
+
+const UNANSWERED = unlimited(true);
+const unanswered = (): Decision => UNANSWERED;
+
+/** Turns a check's claims into a decision, by the shortest way that is still exact. */
+export class Decider {
+  readonly tallies: Tallies;
+  readonly fallback = new Fallback();
+  readonly #lanes: Lane[];
+  readonly #leases: Leases;
+  #inStages = 0;
+
+  constructor(lanes: Lane[]) {
+    this.#lanes = lanes;
+    this.tallies = new Tallies(lanes);
+    this.#leases = new Leases(lanes, (charge) => this.#handBack([charge]));
+  }
+
+  get idle(): boolean {
+    return this.#inStages === 0 && this.#lanes.every((lane) => lane.idle);
+  }
+
+  /** `flags` says which outcomes to count. */
+  decide(claims: Claim[], cost: number, flags: number, once: Once | undefined): Promise<Decision> {
+    const first = claims[0] as Claim;
+    const mayBeLocal = cost > 0 && !once;
+    let direct = claims.length <= MOST_STEPS;
+    for (const claim of claims) {
+      const refusal = mayBeLocal ? claim.state.refusals.get(claim, cost) : undefined;
+      if (refusal) {
+        if (flags & COUNT_REFUSED) this.tallies.refused(claim.state, cost);
+        return Promise.resolve(refusal);
+      }
+      direct &&= claim.state.direct && claim.partition === first.partition;
+    }
+    if (!direct && claims.length === 1 && first.state.leaseMs !== undefined) {
+      const leased = mayBeLocal ? this.#leases.take(first, cost) : undefined;
+      if (leased) {
+        this.tallies.allowed(first.state, cost);
+        return Promise.resolve(leased);
+      }
+      if (first.state.meters.shards > 1) return this.#inTurn(claims, cost, flags, once, false);
+    } else if (!direct) return this.#inTurn(claims, cost, flags, once, mayBeLocal);
+    return new Promise((resolve) => {
+      this.#lanes[first.partition]?.add(new CheckTicket(claims, cost, flags, once, resolve, this.#withoutRedis));
+    });
+  }
+
+  /** Rejects when Redis cannot be asked. */
+  async refund(charges: Charge[], once?: Once): Promise<void> {
+    const refunds = charges.flatMap(({ steps, cost, atMs }) =>
+      steps.map(async (claim) => {
+        const id = once && { ...once, id: `${once.id}:${claim.state.rule.name}` };
+        claim.state.refusals.clear();
+        await this.#lanes[claim.partition]?.counters.refund(claim, cost, atMs, id);
+        // A batch that was ahead of the refund may have cached a refusal meanwhile.
+        claim.state.refusals.clear();
+      }),
+    );
+    await Promise.all(refunds);
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([this.#leases.close(), this.tallies.close()]);
+  }
+
+  readonly #withoutRedis = ({ steps, cost, flags }: CheckTicket): Decision =>
+    this.#countDegraded(this.fallback.decide(steps, cost), steps, cost, flags);
+
+  #countDegraded(decision: Decision, claims: readonly Claim[], cost: number, flags: number): Decision {
+    const counted = cost > 0 && flags & (decision.allowed ? COUNT_ALLOWED : COUNT_REFUSED);
+    for (const { state } of counted ? claims : []) {
+      if (decision.allowed || state.rule.name === decision.rule) this.tallies.degraded(state);
+    }
+    return decision;
+  }
+
+  /** What cannot be handed back stays spent, which admits less and never more. */
+  #handBack(charges: Charge[], once?: Once): Promise<void> {
+    return this.refund(charges, once).catch(() => {});
+  }
+
+  /** Asks one stage after another, and hands back what the earlier ones took when a later one refuses. */
+  async #inTurn(claims: Claim[], cost: number, flags: number, once: Once | undefined, lease: boolean): Promise<Decision> {
+    this.#inStages++;
+    const parts: Decision[] = [];
+    const leased = new Map<Claim, Charge>();
+    const charges: Charge[] = [];
+    const enforced = claims.filter(({ state }) => !state.rule.shadow);
+    for (const claim of lease ? enforced : []) {
+      const allowance = claim.state.leaseMs === undefined ? undefined : this.#leases.take(claim, cost);
+      if (!allowance) continue;
+      parts.push(allowance);
+      leased.set(claim, Allowance.takeCharges(allowance)[0] as Charge);
+    }
+
+    let refusal: Decision | undefined;
+    let repeated = false;
+    const unasked: Claim[] = [];
+    for (const stage of stagesOf(enforced.filter((claim) => !leased.has(claim)))) {
+      const { decision, ticket } = await this.#askStage(stage, cost, 0, once);
+      repeated = ticket?.repeated ?? false;
+      if (!ticket) unasked.push(...stage);
+      else if (decision.allowed) {
+        parts.push(decision);
+        if (cost > 0) charges.push(ticket);
+      } else {
+        refusal = decision;
+        break;
+      }
+    }
+    if (!refusal && unasked.length > 0) {
+      const local = this.fallback.decide(unasked, cost);
+      if (local.allowed) parts.push(local);
+      else refusal = local;
+    }
+
+    if (refusal) {
+      // Each refund is written to its connection here, so it is ahead of whatever the caller asks next.
+      for (const [claim, charge] of leased) this.#leases.putBack(claim, charge);
+      // A check with an id is asked again after an outage, and then finds these stages already passed.
+      if (!(once && refusal.degraded)) void this.#handBack(charges, once);
+    } else if (unasked.length === 0) {
+      const shadows = stagesOf(claims.filter(({ state }) => state.rule.shadow));
+      for (const { ticket } of await Promise.all(shadows.map((stage) => this.#askStage(stage, cost, COUNT_ALL, once)))) {
+        if (ticket && cost > 0) charges.push(ticket);
+      }
+    }
+    const decision = refusal ?? joinAllowances(parts, claims, repeated ? [] : [...charges, ...leased.values()]);
+    this.#inStages--;
+    if (decision.degraded) return this.#countDegraded(decision, claims, cost, flags);
+    for (const { state } of cost > 0 && !repeated ? enforced : []) {
+      if (decision.allowed) this.tallies.allowed(state, cost);
+      else if (flags & COUNT_REFUSED && state.rule.name === decision.rule) this.tallies.refused(state, cost);
+    }
+    return decision;
+  }
+
+  /** A sharded rule refuses only when every shard does. */
+  async #askStage(stage: Claim[], cost: number, flags: number, once: Once | undefined): Promise<Asked> {
+    const claim = stage[0] as Claim;
+    const { state } = claim;
+    const id = once && { ...once, id: `${once.id}:${state.rule.name}:stage` };
+    if (state.meters.shards === 1) return this.#ask(stage, cost, flags, id);
+    const askedAtMs = performance.now();
+    const start = startingShard(state, once);
+    let best: Asked | undefined;
+    for (let i = 0; i < state.meters.shards; i++) {
+      const asked = await this.#ask([onShard(claim, (start + i) % state.meters.shards)], cost, flags, id);
+      // With an id, a shard that could not be asked may be the one that has charged it.
+      if (asked.ticket ? asked.decision.allowed : once) return asked;
+      if (asked.ticket && !(best && best.decision.retryAfterMs <= asked.decision.retryAfterMs)) best = asked;
+    }
+    if (best && !once) state.refusals.set(claim, cost, best.decision, best.decision.retryAfterMs - 1, askedAtMs);
+    return best ?? { decision: UNANSWERED };
+  }
+
+  #ask(steps: readonly Claim[], cost: number, flags: number, once?: Once): Promise<Asked> {
+    return new Promise((resolve) => {
+      const settle = (decision: Decision): void => resolve(decision === UNANSWERED ? { decision } : { decision, ticket });
+      const ticket = new CheckTicket(steps, cost, flags, once, settle, unanswered);
+      this.#lanes[(steps[0] as Claim).partition]?.add(ticket);
+    });
+  }
+}

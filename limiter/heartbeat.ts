@@ -1,0 +1,78 @@
+import type { Policy } from '../config/rule.ts';
+import { Presence } from '../store/apps.ts';
+import { addHeavyKeys } from '../store/heavy-keys.ts';
+import { type PublishedPolicy, readPolicy } from '../store/policy.ts';
+import type { Store } from '../store/store.ts';
+import type { LimiterSettings } from './options.ts';
+import type { RuleState } from './rule-state.ts';
+
+const BEAT_MS = 500;
+const MOST_HEAVY_KEYS = 500;
+
+export interface HeartbeatEvents {
+  states(): Iterable<RuleState>;
+  onPolicy(policy: Policy): void;
+  onProcesses(count: number): void;
+}
+
+/** Twice a second: fetches changed rules, and reports this process, its event loop and its heaviest keys. */
+export class Heartbeat {
+  readonly #store: Store;
+  readonly #settings: LimiterSettings;
+  readonly #events: HeartbeatEvents;
+  readonly #presence: Presence;
+  readonly #timer: NodeJS.Timeout;
+  #published: PublishedPolicy | undefined;
+  #utilization = performance.eventLoopUtilization();
+  #beating: Promise<unknown> | undefined;
+
+  constructor(store: Store, settings: LimiterSettings, events: HeartbeatEvents) {
+    this.#store = store;
+    this.#settings = settings;
+    this.#events = events;
+    this.#presence = new Presence(store, settings.watchEventLoop ? 'apps' : 'doors');
+    this.#timer = setInterval(() => this.beat(), BEAT_MS).unref();
+  }
+
+  /** Never rejects: the lanes report an outage, and the last rules stay in force through it. */
+  beat(): Promise<unknown> {
+    for (const state of this.#events.states()) state.refusals.clear();
+    this.#beating ??= Promise.allSettled([this.#fetchPolicy(), this.#report(), this.#reportKeys()]).finally(() => {
+      this.#beating = undefined;
+    });
+    return this.#beating;
+  }
+
+  stop(): void {
+    clearInterval(this.#timer);
+  }
+
+  async leave(): Promise<void> {
+    await this.#beating;
+    await Promise.allSettled([this.#reportKeys(), this.#presence.leave()]);
+  }
+
+  async #fetchPolicy(): Promise<void> {
+    const published = this.#settings.followsDaemon ? await readPolicy(this.#store, this.#published) : undefined;
+    if (!published || published.version === this.#published?.version) return;
+    this.#events.onPolicy(published.policy);
+    this.#published = published;
+  }
+
+  async #report(): Promise<void> {
+    const { idle, active, utilization } = performance.eventLoopUtilization(this.#utilization);
+    // A shorter span, as at the first beat, would measure only the limiter's own start.
+    const measured = this.#settings.watchEventLoop && idle + active >= BEAT_MS / 2;
+    this.#utilization = performance.eventLoopUtilization();
+    this.#events.onProcesses(await this.#presence.report(measured ? Number(utilization.toFixed(4)) : undefined));
+  }
+
+  async #reportKeys(): Promise<void> {
+    const counts: [string, string, number][] = [];
+    for (const { rule, keys } of this.#events.states()) {
+      for (const [key, count] of keys?.take() ?? []) counts.push([rule.name, key, count]);
+    }
+    if (counts.length === 0 || !this.#settings.followsDaemon) return;
+    await addHeavyKeys(this.#store, counts.sort((a, b) => b[2] - a[2]).slice(0, MOST_HEAVY_KEYS));
+  }
+}

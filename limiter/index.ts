@@ -1,0 +1,15 @@
+import { Limiter } from './limiter.ts';
+import { type LimiterOptions, settingsOf } from './options.ts';
+
+export { HeadgateError } from '../config/errors.ts';
+export type { Policy, Rule } from '../config/rule.ts';
+export type { RuleOptions } from '../config/rule-options.ts';
+export type { CheckOptions, WaitOptions } from './call-options.ts';
+export type { Attributes, Decision, Quota, RefusalReason } from './decision.ts';
+export type { Limiter } from './limiter.ts';
+export type { LimiterOptions, Warning } from './options.ts';
+
+/** Resolves even when Redis is down; rejects only when the options or the configuration are wrong. */
+export async function createLimiter(options: LimiterOptions): Promise<Limiter> {
+  return Limiter.start(await settingsOf(options));
+}

@@ -1,0 +1,178 @@
+import { messageOf } from '../config/errors.ts';
+import { type Answer, Batch, type Listener, timeOf } from '../store/batch.ts';
+import type { Counters } from '../store/counters.ts';
+import type { Meter } from '../store/meter.ts';
+import type { Ticket } from './ticket.ts';
+
+export interface LaneEvents {
+  onDemand(meter: Meter, partition: number, before: number, after: number): void;
+  onDown(cause: string): void;
+}
+
+const MOST_IN_FLIGHT = 16;
+// About a million checks.
+const MOST_WAITING = 8192;
+const PROBE_EVERY_MS = 100;
+// A timer this late shows that the process, not Redis, was the one that stood still.
+const STALL_MS = 25;
+
+/**
+ * The way to one partition. Checks made in one turn of the event loop share a script call. When Redis fails or is
+ * silent for `timeoutMs`, every check fails at once until a probe gets through in time.
+ */
+export class Lane implements Listener<Ticket> {
+  readonly counters: Counters;
+  up = false;
+  readonly #partition: number;
+  readonly #timeoutMs: number;
+  readonly #events: LaneEvents;
+  readonly #waiting: Batch<Ticket>[] = [];
+  readonly #inFlight = new Set<Batch<Ticket>>();
+  #open: Batch<Ticket> | undefined;
+  #scheduled = false;
+  /** Redis's clock less this process's. It errs high, by the time that a request takes, so no deadline is early. */
+  #offsetMs = 0;
+  #heardAtMs = 0;
+  #askedAtMs = 0;
+  #watchdog: NodeJS.Timeout | undefined;
+  #nextProbe: NodeJS.Timeout | undefined;
+  #stopped = false;
+
+  constructor(counters: Counters, partition: number, timeoutMs: number, events: LaneEvents) {
+    this.counters = counters;
+    this.#partition = partition;
+    this.#timeoutMs = timeoutMs;
+    this.#events = events;
+  }
+
+  get idle(): boolean {
+    return !this.#open && this.#waiting.length === 0 && this.#inFlight.size === 0;
+  }
+
+  add(ticket: Ticket): void {
+    this.#open ??= new Batch();
+    this.#open.add(ticket);
+    // Failing waits for the next turn too, so that a caller in a tight loop cannot keep the probe from running.
+    if (this.#open.full && this.up) {
+      if (this.#waiting.length < MOST_WAITING) this.#waiting.push(this.#open);
+      else fail(this.#open);
+      this.#open = undefined;
+      this.#send(false);
+    } else if (!this.#scheduled) {
+      this.#scheduled = true;
+      setImmediate(this.#flush);
+    }
+  }
+
+  /** Resolves when the lane is up or Redis has failed outright; a slow answer is tried again. */
+  async probe(): Promise<void> {
+    while (!this.#stopped && !this.up) {
+      const askedAtMs = performance.now();
+      let silent = false;
+      const timer = setTimeout(() => setImmediate(() => (silent = true)), this.#timeoutMs);
+      try {
+        this.#offsetMs = timeOf(await this.counters.decide(new Batch(), Number.POSITIVE_INFINITY)) - askedAtMs;
+        this.up = !silent;
+      } catch (error) {
+        if (this.#stopped) return;
+        this.#events.onDown(messageOf(error));
+        this.#nextProbe = setTimeout(() => this.probe(), PROBE_EVERY_MS);
+        return;
+      } finally {
+        clearTimeout(timer);
+      }
+    }
+  }
+
+  stop(): void {
+    this.#stopped = true;
+    clearTimeout(this.#watchdog);
+    clearTimeout(this.#nextProbe);
+  }
+
+  onDemand(meter: Meter, before: number, after: number): void {
+    this.#events.onDemand(meter, this.#partition, before, after);
+  }
+
+  onAnswer(first: Ticket, answer: Answer): void {
+    for (let i = 0; i < first.steps.length; i++) first.steps[i]?.state.noteUse(first, answer, i, this.#heardAtMs);
+    let place = 0;
+    for (let ticket: Ticket | undefined = first; ticket; ) {
+      const next: Ticket | undefined = ticket.next;
+      // A decision keeps its ticket, which must not keep the others.
+      ticket.next = undefined;
+      ticket.answer(answer, place++, this.#askedAtMs);
+      ticket = next;
+    }
+  }
+
+  readonly #flush = (): void => {
+    this.#scheduled = false;
+    this.#send(true);
+  };
+
+  #send(openToo: boolean): void {
+    while (!this.up || this.#inFlight.size < MOST_IN_FLIGHT) {
+      const batch = this.#waiting.shift() ?? (openToo ? this.#open : undefined);
+      if (!batch) return;
+      if (batch === this.#open) this.#open = undefined;
+      if (this.up) this.#call(batch);
+      else fail(batch);
+    }
+  }
+
+  #call(batch: Batch<Ticket>): void {
+    const askedAtMs = performance.now();
+    if (this.#inFlight.size === 0) this.#heardAtMs = askedAtMs;
+    this.#inFlight.add(batch);
+    this.#watchdog ??= this.#watch(this.#timeoutMs, false);
+    this.counters.decide(batch, askedAtMs + this.#offsetMs + this.#timeoutMs).then(
+      (reply) => {
+        if (!this.#inFlight.delete(batch)) return;
+        this.#heardAtMs = performance.now();
+        this.#askedAtMs = askedAtMs;
+        this.#offsetMs = timeOf(reply) - askedAtMs;
+        // A batch that ran too late spent nothing, and its callers are still waiting.
+        if (!batch.decode(reply, this)) this.#waiting.unshift(batch);
+        this.#send(!this.#scheduled);
+      },
+      (error: unknown) => {
+        if (!this.#inFlight.delete(batch)) return;
+        fail(batch);
+        this.#trip(messageOf(error));
+      },
+    );
+  }
+
+  /** The verdict waits for `setImmediate`, by when a reply that arrived during a stall has been read. */
+  #watch(delayMs: number, excused: boolean): NodeJS.Timeout {
+    const dueAtMs = performance.now() + delayMs;
+    const judge = (): void => {
+      this.#watchdog = undefined;
+      if (this.#inFlight.size === 0) return;
+      const nowMs = performance.now();
+      const leftMs = this.#heardAtMs + this.#timeoutMs - nowMs;
+      if (leftMs > 0) this.#watchdog = this.#watch(Math.ceil(leftMs), false);
+      else if (nowMs - dueAtMs > STALL_MS && !excused) this.#watchdog = this.#watch(STALL_MS, true);
+      else {
+        for (const batch of this.#inFlight) fail(batch);
+        this.#inFlight.clear();
+        this.#trip(`no answer for ${this.#timeoutMs} ms`);
+      }
+    };
+    return setTimeout(() => setImmediate(judge), delayMs);
+  }
+
+  #trip(cause: string): void {
+    const wasUp = this.up;
+    this.up = false;
+    this.#send(true);
+    if (!wasUp) return;
+    this.#events.onDown(cause);
+    void this.probe();
+  }
+}
+
+function fail(batch: Batch<Ticket>): void {
+  for (const first of batch.runs) for (let ticket: Ticket | undefined = first; ticket; ticket = ticket.next) ticket.fail();
+}

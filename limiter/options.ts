@@ -1,0 +1,74 @@
+import { HeadgateError } from '../config/errors.ts';
+import { Mistake, readOption } from '../config/mistake.ts';
+import { readBoolean, readChoice, readFields, readName, readText, readWhole } from '../config/read.ts';
+import { parseRedisSetting } from '../config/redis-setting.ts';
+import { DEFAULT_IDENTITY, type Policy } from '../config/rule.ts';
+import type { RuleOptions } from '../config/rule-options.ts';
+import { DEFAULT_NAMESPACE, type RedisSetting } from '../config/settings.ts';
+
+export interface Warning {
+  code: `HEADGATE_${string}`;
+  message: string;
+}
+
+export interface LimiterOptions {
+  /** A URL, a socket path, or the mapping that the configuration file takes. */
+  redis?: string | RedisSetting;
+  /** A configuration file. It gives `redis` and `namespace`, and its rules apply until a daemon has published some. */
+  config?: string;
+  namespace?: string;
+  /** Rules as in the configuration file, to run with no daemon. */
+  rules?: RuleOptions[];
+  /** How long Redis may be silent before checks are decided without it. Default: 100. */
+  timeoutMs?: number;
+  /** What to answer while no rules are known. Default: `allow`. */
+  onNoRules?: 'allow' | 'refuse';
+  /** Default: `process.emitWarning`. */
+  onWarning?: (warning: Warning) => void;
+  /** False in a process that is not part of the protected service: no local guard and no `eventLoop` signal. */
+  watchEventLoop?: boolean;
+}
+
+export interface LimiterSettings extends Required<Omit<LimiterOptions, 'redis' | 'config' | 'rules'>> {
+  redis: RedisSetting;
+  policy: Policy | undefined;
+  /** False when the rules were given in code. */
+  followsDaemon: boolean;
+}
+
+const NAMES = ['redis', 'config', 'namespace', 'rules', 'timeoutMs', 'onNoRules', 'onWarning', 'watchEventLoop'] as const;
+
+function emitWarning({ code, message }: Warning): void {
+  process.emitWarning(message, { type: 'HeadgateWarning', code });
+}
+
+function readFunction(raw: unknown): (warning: Warning) => void {
+  if (typeof raw !== 'function') throw new Mistake('must be a function');
+  return raw as (warning: Warning) => void;
+}
+
+/** The file and rule parsers are loaded only when an option needs them, which keeps the library's import fast. */
+export async function settingsOf(options: unknown): Promise<LimiterSettings> {
+  const given = readOption(['options'], options ?? {}, (raw) => readFields(raw, NAMES));
+  const read = <T>(name: (typeof NAMES)[number], parse: (raw: unknown) => T): T | undefined =>
+    given[name] === undefined ? undefined : readOption([name], given[name], parse);
+
+  const path = read('config', readText);
+  const file = path === undefined ? path : (await import('../config/load.ts')).loadLibrarySettings(path, process.env);
+  const redis = given.redis === undefined ? file?.redis : parseRedisSetting(given.redis);
+  if (!redis) {
+    const fix = "Pass { redis: 'redis://127.0.0.1:6379' } or { config: 'headgate.yaml' }.";
+    throw new HeadgateError('HEADGATE_CONFIG', `createLimiter does not know where Redis is. ${fix}`);
+  }
+  const rules = given.rules === undefined ? undefined : (await import('../config/parse-rules.ts')).parseRules(given.rules);
+  return {
+    redis,
+    namespace: read('namespace', readName) ?? file?.namespace ?? DEFAULT_NAMESPACE,
+    policy: rules ? { rules, identity: file?.policy.identity ?? DEFAULT_IDENTITY } : file?.policy,
+    followsDaemon: !rules,
+    timeoutMs: read('timeoutMs', (raw) => readWhole(raw, 1, 600_000)) ?? 100,
+    onNoRules: read('onNoRules', (raw) => readChoice(raw, ['allow', 'refuse'])) ?? 'allow',
+    onWarning: read('onWarning', readFunction) ?? emitWarning,
+    watchEventLoop: read('watchEventLoop', readBoolean) ?? true,
+  };
+}
