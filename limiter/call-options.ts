@@ -25,7 +25,8 @@ function badOption(problem: string): HeadgateError {
 }
 
 export function assertOptions(options: unknown): void {
-  if (typeof options !== 'object' || options === null) throw badOption('Options must be an object such as { cost: 2 }.');
+  if (typeof options !== 'object' || options === null)
+    throw badOption('Options must be an object such as { cost: 2 }.');
 }
 
 export function millisecondsOf(name: string, value: unknown, byDefault: number): number {

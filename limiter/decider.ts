@@ -97,7 +97,13 @@ export class Decider {
   }
 
   /** Asks one stage after another, and hands back what the earlier ones took when a later one refuses. */
-  async #inTurn(claims: Claim[], cost: number, flags: number, once: Once | undefined, lease: boolean): Promise<Decision> {
+  async #inTurn(
+    claims: Claim[],
+    cost: number,
+    flags: number,
+    once: Once | undefined,
+    lease: boolean,
+  ): Promise<Decision> {
     this.#inStages++;
     const parts: Decision[] = [];
     const leased = new Map<Claim, Charge>();
@@ -138,7 +144,9 @@ export class Decider {
       if (!(once && refusal.degraded)) void this.#handBack(charges, once);
     } else if (unasked.length === 0) {
       const shadows = stagesOf(claims.filter(({ state }) => state.rule.shadow));
-      for (const { ticket } of await Promise.all(shadows.map((stage) => this.#askStage(stage, cost, COUNT_ALL, once)))) {
+      for (const { ticket } of await Promise.all(
+        shadows.map((stage) => this.#askStage(stage, cost, COUNT_ALL, once)),
+      )) {
         if (ticket && cost > 0) charges.push(ticket);
       }
     }
@@ -173,7 +181,8 @@ export class Decider {
 
   #ask(steps: readonly Claim[], cost: number, flags: number, once?: Once): Promise<Asked> {
     return new Promise((resolve) => {
-      const settle = (decision: Decision): void => resolve(decision === UNANSWERED ? { decision } : { decision, ticket });
+      const settle = (decision: Decision): void =>
+        resolve(decision === UNANSWERED ? { decision } : { decision, ticket });
       const ticket = new CheckTicket(steps, cost, flags, once, settle, unanswered);
       this.#lanes[(steps[0] as Claim).partition]?.add(ticket);
     });

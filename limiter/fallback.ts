@@ -80,7 +80,8 @@ export class Fallback {
 
     // A paced burst is there to let light traffic through, which a share of it would not.
     const paced = hasPacedBurst(rule);
-    const room = Math.ceil(Math.max(whole * share, paced ? Math.min(floor, whole) : 0) * depth - EPSILON) - counter.used;
+    const room =
+      Math.ceil(Math.max(whole * share, paced ? Math.min(floor, whole) : 0) * depth - EPSILON) - counter.used;
     const fits = cost <= (paced ? Math.max(whole, meter.limit) : whole);
     let waitMs = 0;
     if (cost > 0 && whole === 0) waitMs = windowMs;

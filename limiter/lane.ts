@@ -174,5 +174,6 @@ export class Lane implements Listener<Ticket> {
 }
 
 function fail(batch: Batch<Ticket>): void {
-  for (const first of batch.runs) for (let ticket: Ticket | undefined = first; ticket; ticket = ticket.next) ticket.fail();
+  for (const first of batch.runs)
+    for (let ticket: Ticket | undefined = first; ticket; ticket = ticket.next) ticket.fail();
 }

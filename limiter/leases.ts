@@ -129,7 +129,13 @@ export class Leases {
       lease.wantedBefore = lease.wanted;
       lease.checks = lease.wanted = 0;
     };
-    const lease: Lease = { slice: undefined, checks: 0, wanted: 0, wantedBefore: 0, timer: setInterval(turn, state.leaseMs) };
+    const lease: Lease = {
+      slice: undefined,
+      checks: 0,
+      wanted: 0,
+      wantedBefore: 0,
+      timer: setInterval(turn, state.leaseMs),
+    };
     this.#byRule.set(state, byKey.set(key, lease));
     this.#count++;
     return lease;

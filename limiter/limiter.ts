@@ -5,7 +5,14 @@ import { COUNT_ALL, COUNT_ALLOWED, type Once } from '../store/batch.ts';
 import { Counters } from '../store/counters.ts';
 import { Store } from '../store/store.ts';
 import { costOf } from './attributes.ts';
-import { assertOptions, type CheckOptions, millisecondsOf, onceOf, signalOf, type WaitOptions } from './call-options.ts';
+import {
+  assertOptions,
+  type CheckOptions,
+  millisecondsOf,
+  onceOf,
+  signalOf,
+  type WaitOptions,
+} from './call-options.ts';
 import { Decider } from './decider.ts';
 import type { Attributes, Decision } from './decision.ts';
 import { Guard } from './guard.ts';
@@ -134,7 +141,9 @@ export class Limiter {
         return last ?? refusalOf(named?.meter, 'queue-full', RETRY_MS);
       },
     };
-    const line = JSON.stringify(claims.map(({ state, key, depth, fair }) => [state.rule.name, key, depth, fair?.tenant]));
+    const line = JSON.stringify(
+      claims.map(({ state, key, depth, fair }) => [state.rule.name, key, depth, fair?.tenant]),
+    );
     return this.#waiting.join(line, errand, millisecondsOf('timeoutMs', options.timeoutMs, 10_000), signalOf(options));
   }
 
@@ -171,7 +180,10 @@ export class Limiter {
     this.#heartbeat.stop();
     while (!this.#decider.idle) await delay(1);
     this.#guard?.close();
-    await within(Math.max(RETRY_MS, this.#settings.timeoutMs), Promise.all([this.#decider.close(), this.#heartbeat.leave()]));
+    await within(
+      Math.max(RETRY_MS, this.#settings.timeoutMs),
+      Promise.all([this.#decider.close(), this.#heartbeat.leave()]),
+    );
     for (const lane of this.#lanes) lane.stop();
     this.#store.close();
   }

@@ -36,7 +36,16 @@ export interface LimiterSettings extends Required<Omit<LimiterOptions, 'redis' |
   followsDaemon: boolean;
 }
 
-const NAMES = ['redis', 'config', 'namespace', 'rules', 'timeoutMs', 'onNoRules', 'onWarning', 'watchEventLoop'] as const;
+const NAMES = [
+  'redis',
+  'config',
+  'namespace',
+  'rules',
+  'timeoutMs',
+  'onNoRules',
+  'onWarning',
+  'watchEventLoop',
+] as const;
 
 function emitWarning({ code, message }: Warning): void {
   process.emitWarning(message, { type: 'HeadgateWarning', code });
@@ -60,7 +69,8 @@ export async function settingsOf(options: unknown): Promise<LimiterSettings> {
     const fix = "Pass { redis: 'redis://127.0.0.1:6379' } or { config: 'headgate.yaml' }.";
     throw new HeadgateError('HEADGATE_CONFIG', `createLimiter does not know where Redis is. ${fix}`);
   }
-  const rules = given.rules === undefined ? undefined : (await import('../config/parse-rules.ts')).parseRules(given.rules);
+  const rules =
+    given.rules === undefined ? undefined : (await import('../config/parse-rules.ts')).parseRules(given.rules);
   return {
     redis,
     namespace: read('namespace', readName) ?? file?.namespace ?? DEFAULT_NAMESPACE,

@@ -1,6 +1,14 @@
 import type { Answer, Ask, Once } from '../store/batch.ts';
 import type { Decision } from './decision.ts';
-import { Allowance, allowanceOf, type Charge, clearAfterSpendMs, refusalOf, remainingOf, unlimited } from './outcome.ts';
+import {
+  Allowance,
+  allowanceOf,
+  type Charge,
+  clearAfterSpendMs,
+  refusalOf,
+  remainingOf,
+  unlimited,
+} from './outcome.ts';
 import type { Claim } from './rule-set.ts';
 
 /** A question on its way to Redis. */
@@ -78,7 +86,10 @@ export class CheckTicket implements Ticket, Charge {
   #refuse(answer: Answer, place: number, askedAtMs: number): Decision {
     const claim = this.steps[answer.named] as Claim;
     const remaining = remainingOf(claim.meter, (answer.rooms[answer.named] as number) - answer.granted * this.cost);
-    const refusal = refusalOf(claim.meter, 'limit', answer.waitMs, { remaining, clearMs: answer.clearMs[answer.named] });
+    const refusal = refusalOf(claim.meter, 'limit', answer.waitMs, {
+      remaining,
+      clearMs: answer.clearMs[answer.named],
+    });
     // One shard's refusal is not the rule's.
     if (place === answer.granted && !this.once && claim.state.meters.shards === 1) {
       claim.state.refusals.set(claim, this.cost, refusal, answer.waitMs, askedAtMs);
