@@ -105,14 +105,15 @@ local function write(request, meter, changed, encode)
     local count = 0
     for cell = run[2], run[3] do
       if changed[cell] then
-        args[count + 1], args[count + 2] = fields[cell], encode(cell)
+        local value = encode(cell)
+        args[count + 1], args[count + 2] = fields[cell], value
         count = count + 2
         local raw, home = raws[cell], homes[cell]
         if home then
           moved = moved or {}
           moved[#moved + 1] = cell
         end
-        if journaled and (home or not raw or #raw % 2 == 1) then
+        if journaled and (home or not raw or #raw % 2 == 1) and #value % 2 == 0 then
           journal = journal or {}
           journal[#journal + 1] = struct.pack('<HBc0', request.hashes[cell], #fields[cell], fields[cell])
         end
