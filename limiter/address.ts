@@ -21,8 +21,8 @@ export function bareAddress(text: string): string | undefined {
  */
 export function clientKey(text: string, ipv6Prefix: number): string {
   if (!text.includes(':')) return text;
-  const address = bareAddress(text) ?? text;
-  if (ipv6Prefix === 128 || !isIPv6(address) || address.includes('%')) return address;
+  const address = bareAddress(text);
+  if (!address?.includes(':')) return address ?? text;
   const network = `${address}/${ipv6Prefix}`;
   return `${ipaddr.IPv6.networkAddressFromCIDR(network)}/${ipv6Prefix}`;
 }

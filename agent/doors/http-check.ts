@@ -1,9 +1,11 @@
 // POST /v1/check: one check, or a batch of them.
 import type { IncomingMessage } from 'node:http';
+import { assertCheck } from '../../limiter/attributes.ts';
+import { onceOf } from '../../limiter/call-options.ts';
 import type { Attributes, Decision } from '../../limiter/decision.ts';
+import type { Limiter } from '../../limiter/limiter.ts';
 import { answerTo, retryAfterSeconds } from '../../limiter/middleware/answer.ts';
 import { type HttpRequest, headerOf, type Identify } from '../../limiter/middleware/identity.ts';
-import type { Limiter } from '../../limiter/middleware/limiter.ts';
 import { readJson } from './http-body.ts';
 import { badRequest, HttpError, jsonReply, type Reply } from './http-reply.ts';
 
@@ -59,6 +61,7 @@ function parseCheck(value: unknown, identify: Identify): Check {
   return { attributes, cost: fields.cost, id: fields.id, request } as Check;
 }
 
+/** Throws whatever the limiter would reject any of the checks with, before it has charged the others. */
 function parseBatch(body: unknown, identify: Identify): Check[] {
   const { checks } = fieldsOf(body, 'A batch', ['checks']);
   if (!Array.isArray(checks)) throw badRequest('`checks` must be a list, such as [{"attributes": {"user": "42"}}].');
@@ -67,7 +70,10 @@ function parseBatch(body: unknown, identify: Identify): Check[] {
   }
   return checks.map((check, index) => {
     try {
-      return parseCheck(check, identify);
+      const parsed = parseCheck(check, identify);
+      assertCheck(parsed.attributes, parsed.cost);
+      onceOf(parsed);
+      return parsed;
     } catch (error) {
       (error as Error).message = `checks[${index}]: ${(error as Error).message}`;
       throw error;

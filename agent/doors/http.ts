@@ -3,8 +3,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Logger } from 'pino';
 import { HeadgateError } from '../../config/errors.ts';
 import type { Settings } from '../../config/settings.ts';
-import { identifier, pathOf } from '../../limiter/middleware/identity.ts';
-import type { Limiter } from '../../limiter/middleware/limiter.ts';
+import type { Limiter } from '../../limiter/limiter.ts';
+import { identifier, withoutQuery } from '../../limiter/middleware/identity.ts';
 import { accessCheck, type Caller } from './http-access.ts';
 import { auth } from './http-auth.ts';
 import { check, type Deciding } from './http-check.ts';
@@ -100,7 +100,8 @@ export async function startHttpDoor(options: HttpDoorOptions): Promise<HttpDoor>
 
   function serve(request: IncomingMessage): Reply | Promise<Reply> {
     const url = request.url ?? '/';
-    const route = routes.get(url) ?? routes.get(pathOf(url));
+    const path = withoutQuery(url);
+    const route = routes.get(path);
     if (!route) {
       throw new HttpError(404, 'HEADGATE_NOT_FOUND', `No such path. Use one of ${[...routes.keys()].join(', ')}.`);
     }
@@ -109,8 +110,7 @@ export async function startHttpDoor(options: HttpDoorOptions): Promise<HttpDoor>
       throw new HttpError(405, 'HEADGATE_WRONG_METHOD', `This path takes ${allow}.`, { allow });
     }
     checkAccess(request, route.caller);
-    const queryAt = url.indexOf('?');
-    return route.serve(request, queryAt < 0 ? '' : url.slice(queryAt + 1));
+    return route.serve(request, url.slice(path.length));
   }
 
   function failure(error: unknown): HeadgateError {

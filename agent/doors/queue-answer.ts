@@ -3,7 +3,7 @@ import { hash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HeadgateError, messageOf } from '../../config/errors.ts';
 import type { Decision } from '../../limiter/decision.ts';
-import type { Limiter } from '../../limiter/middleware/limiter.ts';
+import type { Limiter } from '../../limiter/limiter.ts';
 import { badMessage, fieldsOf, idOf, MAX_MESSAGE_BYTES, MAX_WAIT_MS, requestOf } from '../../limiter/queue-message.ts';
 
 /** About 13 s in all, which outlasts a Redis failover. */

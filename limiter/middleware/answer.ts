@@ -1,7 +1,7 @@
 // What a decision tells an HTTP client, in the same words for every framework, proxy and client.
 import type { Rule } from '../../config/rule.ts';
-import type { Decision } from '../decision.ts';
-import type { Limiter } from './limiter.ts';
+import type { Decision, Quota } from '../decision.ts';
+import type { Limiter } from '../limiter.ts';
 
 export const HEADER_STYLES = ['ietf', 'legacy', 'both', 'none'] as const;
 /** `ietf` is `RateLimit` and `RateLimit-Policy`; `legacy` is `X-RateLimit-*`. */
@@ -23,8 +23,9 @@ const toSeconds = (ms: number): number => Math.ceil(ms / 1000);
 
 /** The rule, when the decision's figures are a quota that a client may know and plan by. */
 function quotaRule(limiter: Limiter, decision: Decision): Rule | undefined {
-  if (decision.rule === null || decision.degraded || decision.reason === 'overload') return undefined;
-  const rule = limiter.rule(decision.rule);
+  const name = decision.quota?.rule ?? decision.rule;
+  if (name === null || decision.degraded || decision.reason === 'overload') return undefined;
+  const rule = limiter.rule(name);
   return rule?.adaptive ? undefined : rule;
 }
 
@@ -35,17 +36,22 @@ export function retryAfterSeconds(limiter: Limiter, decision: Decision): number 
   return Math.max(1, toSeconds(waitMs)) + (rule ? 0 : Math.floor(Math.random() * RETRY_SPREAD_SECONDS));
 }
 
-function quotaHeaders(rule: Rule, decision: Decision, resetSeconds: number, style: HeaderStyle): Answer['headers'] {
+function quotaHeaders(
+  rule: Rule,
+  quota: Omit<Quota, 'rule'>,
+  resetSeconds: number,
+  style: HeaderStyle,
+): Answer['headers'] {
   const headers: Answer['headers'] = {};
   if (style === 'ietf' || style === 'both') {
     // The field has no way to state a window that is not whole seconds.
     const window = rule.windowMs % 1000 === 0 ? `;w=${rule.windowMs / 1000}` : '';
-    headers.ratelimit = `"${rule.name}";r=${decision.remaining};t=${resetSeconds}`;
-    headers['ratelimit-policy'] = `"${rule.name}";q=${decision.limit}${window}`;
+    headers.ratelimit = `"${rule.name}";r=${quota.remaining};t=${resetSeconds}`;
+    headers['ratelimit-policy'] = `"${rule.name}";q=${quota.limit}${window}`;
   }
   if (style === 'legacy' || style === 'both') {
-    headers['x-ratelimit-limit'] = `${decision.limit}`;
-    headers['x-ratelimit-remaining'] = `${decision.remaining}`;
+    headers['x-ratelimit-limit'] = `${quota.limit}`;
+    headers['x-ratelimit-remaining'] = `${quota.remaining}`;
     headers['x-ratelimit-reset'] = `${toSeconds(Date.now()) + resetSeconds}`;
   }
   return headers;
@@ -80,8 +86,10 @@ const refusalPage = (detail: string): string => `<!doctype html>
 /** An adaptive rule's name and figures stay out of the answer: they would tell anyone how much load topples you. */
 export function answerTo(limiter: Limiter, decision: Decision, style: HeaderStyle, accept?: string): Answer {
   const rule = quotaRule(limiter, decision);
-  if (decision.allowed)
-    return { headers: rule ? quotaHeaders(rule, decision, toSeconds(decision.resetMs), style) : {} };
+  if (decision.allowed) {
+    const quota = decision.quota ?? decision;
+    return { headers: rule ? quotaHeaders(rule, quota, toSeconds(quota.resetMs), style) : {} };
+  }
 
   const retryAfter = retryAfterSeconds(limiter, decision);
   const headers = rule ? quotaHeaders(rule, decision, retryAfter, style) : {};

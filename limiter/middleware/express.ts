@@ -1,6 +1,6 @@
 import type { Request, RequestHandler, Response } from 'express';
+import type { Limiter } from '../limiter.ts';
 import { asError } from './gate.ts';
-import type { Limiter } from './limiter.ts';
 import { createNodeGate, type NodeOptions } from './node-gate.ts';
 
 export type RateLimitOptions = NodeOptions<Request, Response>;

@@ -1,8 +1,8 @@
 import type { FastifyReply, FastifyRequest, HookHandlerDoneFunction } from 'fastify';
 import type { Decision } from '../decision.ts';
+import type { Limiter } from '../limiter.ts';
 import { asError, createGate, type GateOptions } from './gate.ts';
 import { describeRequest } from './identity.ts';
-import type { Limiter } from './limiter.ts';
 
 export interface RateLimitOptions extends GateOptions<FastifyRequest> {
   /** Sends a refusal with `reply.send`, in place of the default. The status and the headers are already set. */

@@ -5,9 +5,9 @@ import { Mistake, readOption, under } from '../../config/mistake.ts';
 import { readChoice, readFields, readWhole } from '../../config/read.ts';
 import { type Identity, MAX_AMOUNT } from '../../config/rule.ts';
 import type { Attributes, Decision } from '../decision.ts';
+import type { Limiter } from '../limiter.ts';
 import { type Answer, answerTo, HEADER_STYLES, type HeaderStyle } from './answer.ts';
 import { type HttpRequest, headerOf, identifier } from './identity.ts';
-import type { Limiter } from './limiter.ts';
 
 export interface GateOptions<Request> {
   /** Attributes beyond `ip`, `method`, `path`, `host` and the mapped headers, or in place of them. */

@@ -1,10 +1,10 @@
 import type { IncomingMessage } from 'node:http';
 import type { Context, Env, MiddlewareHandler } from 'hono';
 import type { Decision } from '../decision.ts';
+import type { Limiter } from '../limiter.ts';
 import type { Peer } from './client.ts';
 import { createGate, type GateOptions } from './gate.ts';
 import { peerOf } from './identity.ts';
-import type { Limiter } from './limiter.ts';
 
 export interface RateLimitOptions<E extends Env = Env> extends GateOptions<Context<E>> {
   /** Makes the response to a refusal, in place of the default. Its status starts as 429; the headers are added. */

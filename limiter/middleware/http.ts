@@ -1,6 +1,6 @@
 import type { IncomingMessage, RequestListener, ServerResponse } from 'node:http';
 import { HeadgateError, messageOf } from '../../config/errors.ts';
-import type { Limiter } from './limiter.ts';
+import type { Limiter } from '../limiter.ts';
 import { createNodeGate, type NodeOptions } from './node-gate.ts';
 
 export type RateLimitOptions = NodeOptions<IncomingMessage, ServerResponse>;

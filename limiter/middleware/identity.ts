@@ -2,8 +2,8 @@
 import type { IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { DEFAULT_IDENTITY, type Identity } from '../../config/rule.ts';
+import type { Limiter } from '../limiter.ts';
 import { clientFinder, LOCAL_PROXY, type Peer } from './client.ts';
-import type { Limiter } from './limiter.ts';
 
 /** Names are in lower case. */
 export type RequestHeaders = Readonly<Record<string, string | string[] | undefined>>;
@@ -33,15 +33,10 @@ export function describeRequest(request: IncomingMessage, target: string): HttpR
   return { peer: peerOf(socket), method, target, host: headers.host ?? headerOf(headers, ':authority'), headers };
 }
 
-const SCHEME_AND_AUTHORITY = /^[a-z][a-z\d+.-]*:\/\/[^/]*/i;
-const QUERY_OR_FRAGMENT = /[?#]/;
-
-/** The path that a router would see. URL parsers, and so routers, take a backslash for a slash. */
-export function pathOf(target: string): string {
-  const end = target.search(QUERY_OR_FRAGMENT);
-  let path = end < 0 ? target : target.slice(0, end);
-  if (path.includes('\\')) path = path.replaceAll('\\', '/');
-  return path[0] === '/' ? path : path.replace(SCHEME_AND_AUTHORITY, '') || '/';
+/** The limiter does the rest of a path's spelling. A query goes first, since it may be longer than an attribute. */
+export function withoutQuery(target: string): string {
+  const end = target.indexOf('?');
+  return end < 0 ? target : target.slice(0, end);
 }
 
 export type Identify = (request: HttpRequest) => Record<string, string | undefined>;
@@ -60,7 +55,7 @@ function compile(limiter: Limiter, identity: Identity): Identify {
     const attributes: Record<string, string | undefined> = {
       ip: findClient(peer, headerOf(headers, 'x-forwarded-for')),
       method,
-      path: pathOf(target),
+      path: withoutQuery(target),
       host,
     };
     for (const [attribute, name] of mapped) attributes[attribute] = headerOf(headers, name) ?? attributes[attribute];

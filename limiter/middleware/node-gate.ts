@@ -1,9 +1,9 @@
 // The gate for frameworks that hand over Node's own request and response.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import type { Decision } from '../decision.ts';
+import type { Limiter } from '../limiter.ts';
 import { createGate, type GateOptions } from './gate.ts';
 import { describeRequest } from './identity.ts';
-import type { Limiter } from './limiter.ts';
 
 export interface NodeOptions<Request, Response> extends GateOptions<Request> {
   /** Sends a refusal in place of the default. The status and the headers are already set. */

@@ -1,0 +1,49 @@
+// The same app on each framework: "ok" for any path but /missing.
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import { createAdaptorServer } from '@hono/node-server';
+import express from 'express';
+import Fastify from 'fastify';
+import { Hono } from 'hono';
+import { onTestFinished } from 'vitest';
+import { rateLimit as forExpress } from '../../limiter/middleware/express.ts';
+import { rateLimit as forFastify } from '../../limiter/middleware/fastify.ts';
+import { rateLimit as forHono } from '../../limiter/middleware/hono.ts';
+import { rateLimit as forHttp } from '../../limiter/middleware/http.ts';
+
+const SERVERS = {
+  express(limiter, options) {
+    const app = express().use(forExpress(limiter, options));
+    return createServer(
+      app.use((request, response, next) => (request.url === '/missing' ? next() : response.send('ok'))),
+    );
+  },
+  async fastify(limiter, options) {
+    const app = Fastify().addHook('onRequest', forFastify(limiter, options));
+    app.all('*', (request, reply) => (request.url === '/missing' ? reply.callNotFound() : reply.send('ok')));
+    await app.ready();
+    return app.server;
+  },
+  hono(limiter, options) {
+    const app = new Hono().use(forHono(limiter, options)).onError((_, context) => context.text('', 500));
+    app.all('*', (context) => (context.req.path === '/missing' ? context.notFound() : new Response('ok')));
+    return createAdaptorServer({ fetch: app.fetch, overrideGlobalObjects: false });
+  },
+  http(limiter, options) {
+    const handler = (request, response) => response.writeHead(request.url === '/missing' ? 404 : 200).end('ok');
+    return createServer(forHttp(limiter, handler, options));
+  },
+};
+
+export const FRAMEWORKS = Object.keys(SERVERS);
+
+/** Listens until the test ends, and resolves to the address for `ask`. */
+export async function serve(server, socketPath) {
+  await once(server.listen(socketPath ?? { host: '127.0.0.1', port: 0 }), 'listening');
+  onTestFinished(() => server.close().closeAllConnections());
+  return socketPath ? { socketPath } : { port: server.address().port };
+}
+
+export async function startApp(framework, limiter, options, socketPath) {
+  return serve(await SERVERS[framework](limiter, options), socketPath);
+}
