@@ -15,7 +15,7 @@ const SHORTEST_GAP_MS = 100;
 /**
  * Runs `work` now and then once a control period, never overlapping. Runs start `phaseMs` past the wall clock's
  * periods, so that the leader can steer just after all agents have sampled. A failure is logged once, as is the
- * recovery; a lost connection is left to `logConnection`.
+ * recovery; a lost connection is left to the owner of the store.
  */
 export function startPeriodic(
   { name, store, log, phaseMs = 0 }: { name: string; store: Store; log: Logger; phaseMs?: number },

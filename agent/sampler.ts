@@ -1,0 +1,81 @@
+import { hostname } from 'node:os';
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import { messageOf } from '../config/errors.ts';
+import type { Settings } from '../config/settings.ts';
+import { type Periodic, startPeriodic } from '../store/periodic.ts';
+import { type Reading, removeSample, writeSample } from '../store/samples.ts';
+import type { Store } from '../store/store.ts';
+import { createSignals } from './signals/signals.ts';
+
+type Sources = Pick<Settings, 'signals' | 'cgroup'>;
+
+export interface SamplerOptions {
+  settings: Sources & Pick<Settings, 'node'>;
+  store: Store;
+  log: Logger;
+}
+
+export interface Sampler extends Periodic {
+  reload(sources: Sources): void;
+}
+
+/** Two readings of one value this close in time are the same measurement, seen twice. */
+const SAME_READING_MS = 50;
+
+/** Reports this node's signals to Redis once a control period, and says goodbye when stopped. */
+export function startSampler({ settings, store, log }: SamplerOptions): Sampler {
+  const { node } = settings;
+  let sources: Sources = { signals: settings.signals, cgroup: settings.cgroup };
+  let collector = createSignals(sources.signals, { cgroup: sources.cgroup });
+  const startedAt = performance.now();
+  const host = hostname();
+  let startedAtMs: number | undefined;
+  let measured = new Map<string, { localAt: number; reading: Reading }>();
+  let failing: Record<string, string> = {};
+
+  function logFailures(failures: Record<string, string>): void {
+    for (const [signal, error] of Object.entries(failures)) {
+      if (!Object.hasOwn(failing, signal)) log.warn({ signal, error }, 'A signal cannot be read');
+    }
+    for (const signal of Object.keys(failing)) {
+      if (!Object.hasOwn(failures, signal)) log.info({ signal }, 'A signal can be read again');
+    }
+    failing = failures;
+  }
+
+  const loop = startPeriodic({ name: 'Reporting signals', store, log }, async () => {
+    const { cores, signals: values, failures } = await collector.read();
+    const readAt = performance.now();
+    logFailures(failures);
+    const atMs = await store.now();
+    startedAtMs ??= Math.round(atMs - (readAt - startedAt));
+
+    measured = new Map(
+      Object.entries(values).map(([name, { value, ageMs }]) => {
+        const last = measured.get(name);
+        const localAt = readAt - ageMs;
+        const same = last?.reading.value === value && Math.abs(localAt - last.localAt) < SAME_READING_MS;
+        return [name, same ? last : { localAt, reading: { value, atMs: Math.round(atMs - ageMs) } }];
+      }),
+    );
+    const readings = Object.fromEntries([...measured].map(([name, { reading }]) => [name, reading]));
+    await writeSample(store, { node, host, atMs, startedAtMs, cores, signals: readings, failures });
+  });
+
+  return {
+    first: loop.first,
+    reload({ signals, cgroup }) {
+      // A new collector starts with no readings, so one whose sources are unchanged stays.
+      if (isDeepStrictEqual(sources, { signals, cgroup })) return;
+      collector.close();
+      collector = createSignals(signals, { cgroup });
+      sources = { signals, cgroup };
+    },
+    async stop() {
+      await loop.stop();
+      collector.close();
+      await removeSample(store, node).catch((error) => log.debug({ error: messageOf(error) }, 'Could not say goodbye'));
+    },
+  };
+}

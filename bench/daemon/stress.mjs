@@ -1,0 +1,71 @@
+// The gaps between a daemon's samples and between its ticks on a saturated host and under a flood, and the time
+// without a leader after one is killed.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseArgs } from 'node:util';
+import { readControlRecords } from '../../dist/store/control.js';
+import { readLeader } from '../../dist/store/election.js';
+import { readNodes } from '../../dist/store/samples.js';
+import { Store } from '../../dist/store/store.js';
+import { startBurn, startFlood } from '../../test/daemon/stress.js';
+import { startDaemon } from '../../test/support/daemon.js';
+import { waitFor } from '../../test/support/process.js';
+import { startRedis } from '../../test/support/redis.js';
+import { spread } from './figures.mjs';
+
+const { values: flags } = parseArgs({
+  options: { seconds: { type: 'string', default: '10' }, kills: { type: 'string', default: '5' } },
+});
+const seconds = Number(flags.seconds);
+
+const redis = await startRedis();
+const store = new Store(redis.setting, 'headgate');
+const rules = [{ name: 'shop', limit: 1000, window: '1s', adaptive: { min: 10, max: 1e5, targets: { cpu: 0.8 } } }];
+const start = (node) => startDaemon({ redis: redis.url, node, rules });
+let leader = await start('node-0');
+
+function gaps(times, endMs) {
+  const all = [...times];
+  const between = all.slice(1).map((atMs, i) => atMs - all[i]);
+  return spread([...between, endMs - all.at(-1)], 0);
+}
+
+async function watch(name, { perCore = 0, ...flooding }) {
+  const burn = startBurn({ perCore, seconds: seconds + 5 });
+  const flood = flooding.connections && startFlood(leader.url, { ...flooding, seconds: seconds + 5 });
+  const [samples, ticks, terms] = [new Set(), new Set(), new Set()];
+  let node;
+  for (const end = performance.now() + seconds * 1000; performance.now() < end; await sleep(50)) {
+    [node] = await readNodes(store, await store.now());
+    samples.add(node.atMs);
+    ticks.add((await readControlRecords(store)).get('shop').atMs);
+    terms.add((await readLeader(store))?.term);
+  }
+  const endMs = await store.now();
+  console.log(
+    `${name}: cpu ${node.signals.cpu?.value.toFixed(2)}, ${Math.round((flood?.answers() ?? 0) / seconds)} answers/s`,
+  );
+  console.log(`  between samples, ms: ${gaps(samples, endMs)}\n  between ticks, ms: ${gaps(ticks, endMs)}`);
+  console.log(`  lease ${terms.size === 1 ? 'kept' : 'LOST'}`);
+  await Promise.all([burn.stop(), flood?.kill()]);
+  await sleep(1000);
+}
+
+await watch('4 busy processes a core', { perCore: 4 });
+await watch('1,000 connections', { connections: 1000 });
+await watch('both', { perCore: 4, connections: 1000 });
+await watch('both, with 32 pipelined requests a connection', { perCore: 4, connections: 1000, depth: 32 });
+
+const leaderlessMs = [];
+for (let kill = 1; kill <= Number(flags.kills); kill++) {
+  const next = await start(`node-${kill}`);
+  await sleep(Math.random() * 500);
+  const killedAt = performance.now();
+  await leader.kill();
+  await waitFor(async () => (await readLeader(store))?.node === `node-${kill}`, { everyMs: 5 });
+  leaderlessMs.push(performance.now() - killedAt);
+  leader = next;
+}
+if (leaderlessMs.length > 0) console.log(`from SIGKILL to a new leader, ms: ${spread(leaderlessMs, 0)}`);
+await leader.stop();
+store.close();
+await redis.stop();

@@ -1,0 +1,66 @@
+import { type LimitChange, recentChanges } from '../../store/changes.ts';
+import { type AdaptiveStatus, type NodeStatus, type RuleStatus, readStatus } from '../../store/status.ts';
+import { findRule } from '../arguments.ts';
+import { loadRedisConfig } from '../load-config.ts';
+import { figure, print, printJson, rate, span, table } from '../text.ts';
+import { withStore } from '../with-store.ts';
+
+const CHANGES_SHOWN = 10;
+
+function facts({ windowMs, usage, pinnedUntilMs }: RuleStatus, adaptive: AdaptiveStatus): string[][] {
+  const { strategy, min, max, capacity, binding, demandPerSecond, servedPerSecond, computed, ageMs } = adaptive;
+  const rows = [['Strategy', `${strategy}, from ${rate(min, windowMs)} to ${rate(max, windowMs)}`]];
+  if (computed === undefined) return rows;
+  const estimate =
+    capacity &&
+    `${rate(capacity.perSecond)} (${figure(capacity.low)} to ${figure(capacity.high)}), ` +
+      `on evidence of ${figure(capacity.evidence)} served`;
+  rows.push(['Binding signal', binding ?? 'none']);
+  if (strategy === 'capacity') rows.push(['Capacity', estimate ?? 'not estimated yet']);
+  const [demand, served] = [demandPerSecond, servedPerSecond].map((value = 0) => rate(Number(value.toFixed(1))));
+  rows.push(['Demand', `${demand}, of which ${served} is served`]);
+  if (usage.shed > 0) rows.push(['Shed by apps', `${figure(usage.shed)} requests in all`]);
+  if (pinnedUntilMs !== undefined) rows.push(['Without the pin', rate(computed, windowMs)]);
+  return [...rows, ['Last steered', `${span(ageMs)} ago`]];
+}
+
+function highest(signal: string, nodes: NodeStatus[]): string {
+  const value = (node: NodeStatus): number => node.signals[signal] ?? 0;
+  const [node] = nodes.filter(({ signals }) => Object.hasOwn(signals, signal)).sort((a, b) => value(b) - value(a));
+  return node ? `${node.id} (${figure(value(node))})` : '-';
+}
+
+function inputTable({ inputs }: AdaptiveStatus, nodes: NodeStatus[]): string[] {
+  return table([
+    ['SIGNAL', 'NOW', 'TARGET', 'WOULD ALLOW', 'HIGHEST ON'],
+    ...inputs.map(({ signal, value, target, ceiling }) => [
+      signal,
+      figure(value),
+      figure(target),
+      rate(ceiling ?? undefined),
+      highest(signal, nodes),
+    ]),
+  ]);
+}
+
+function changeTable(changes: LimitChange[], nowMs: number): string[] {
+  return table([
+    ['CHANGED', 'FROM', 'TO', 'REASON'],
+    ...changes.map(({ atMs, from, to, reason }) => [`${span(nowMs - atMs)} ago`, figure(from), figure(to), reason]),
+  ]);
+}
+
+export async function explain(file: string, name: string, options: { json?: boolean }): Promise<void> {
+  const [status, changes] = await withStore(loadRedisConfig(file), (store) =>
+    Promise.all([readStatus(store), recentChanges(store, CHANGES_SHOWN, name)]),
+  );
+  const rule = findRule(status.rules, name);
+  if (options.json) return printJson({ ...rule, changes });
+  const { limit, windowMs, per, shadow, reason, adaptive } = rule;
+  const each = per.length > 0 ? ` per ${per.join(', ')}` : '';
+  print(`${name} ${shadow ? 'is a shadow rule and would allow' : 'allows'} ${rate(limit, windowMs)}${each}.`, reason);
+  if (adaptive) print('', ...table(facts(rule, adaptive)));
+  if (adaptive?.inputs.length) print('', ...inputTable(adaptive, status.nodes));
+  print('', ...(changes.length > 0 ? changeTable(changes, status.atMs) : ['No change of limit is on record.']));
+  if (status.warnings.length > 0) print('', ...status.warnings.map((warning) => `warning: ${warning}`));
+}

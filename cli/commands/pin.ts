@@ -1,0 +1,22 @@
+import { DAY_MS, formatDuration, readDuration } from '../../config/duration.ts';
+import { readOption } from '../../config/mistake.ts';
+import { logChange } from '../../store/changes.ts';
+import { pinLimit, readLimits } from '../../store/limits.ts';
+import { findRule, parseAmount } from '../arguments.ts';
+import { loadRedisConfig } from '../load-config.ts';
+import { print, rate } from '../text.ts';
+import { policyInForce, withStore } from '../with-store.ts';
+
+export async function pin(file: string, name: string, limitText: string, options: { for: string }): Promise<void> {
+  const to = parseAmount('limit', limitText);
+  const forMs = readOption(['--for'], options.for, (raw) => readDuration(raw, 1, 366 * DAY_MS));
+  await withStore(loadRedisConfig(file), async (store) => {
+    const rule = findRule((await policyInForce(store)).rules, name);
+    const from = (await readLimits(store, [rule])).get(name)?.limit ?? rule.limit;
+    await pinLimit(store, rule, to, forMs);
+    const lasting = formatDuration(forMs);
+    const reason = `Pinned by an operator for ${lasting}`;
+    await logChange(store, { rule: name, atMs: await store.now(), from, to, reason });
+    print(`Pinned ${name} at ${rate(to, rule.windowMs)} for ${lasting}; it was ${rate(from, rule.windowMs)}.`);
+  });
+}

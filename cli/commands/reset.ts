@@ -1,0 +1,23 @@
+import { counterValuesOf } from '../../limiter/attributes.ts';
+import { resetCounter } from '../../store/counters.ts';
+import { findRule, parseAttributes, usageError } from '../arguments.ts';
+import { loadRedisConfig } from '../load-config.ts';
+import { print } from '../text.ts';
+import { policyInForce, withStore } from '../with-store.ts';
+
+export async function reset(file: string, name: string, pairs: string[]): Promise<void> {
+  const attributes = parseAttributes(pairs);
+  await withStore(loadRedisConfig(file), async (store) => {
+    const { rules, identity } = await policyInForce(store);
+    const rule = findRule(rules, name);
+    // A mistyped name would quietly reset the counter of the requests that lack the attribute.
+    const stray = Object.keys(attributes).find((key) => !rule.per.includes(key) && !Object.hasOwn(rule.match, key));
+    if (stray !== undefined || (pairs.length === 0 && rule.per.length > 0)) {
+      const counters = rule.per.length > 0 ? `a counter for each ${rule.per.join(' and ')}` : 'one counter for all';
+      const usage = ['headgate reset', name, ...rule.per.map((key) => `${key}=VALUE`)].join(' ');
+      throw usageError(`${name} has ${counters}${stray === undefined ? '' : `, not "${stray}"`}. Write: ${usage}`);
+    }
+    await resetCounter(store, rule, counterValuesOf(rule, attributes, identity));
+    print(`Reset ${[name, ...pairs].join(' ')}.`);
+  });
+}

@@ -1,0 +1,60 @@
+import type { Logger } from 'pino';
+import { messageOf } from '../../config/errors.ts';
+import type { Settings } from '../../config/settings.ts';
+import type { Daemon, Role } from '../daemon.ts';
+import { loadConfig } from '../load-config.ts';
+import { createLog } from '../log.ts';
+import { print } from '../text.ts';
+
+const STOP_TIMEOUT_MS = 8000;
+
+function thingsToTry(url: string, { token }: Settings): string[] {
+  const commands = ['headgate check user=42', 'headgate status'];
+  if (token !== undefined || !url.startsWith('http')) return commands;
+  return [`curl ${url}/v1/check -H 'content-type: application/json' -d '{"attributes":{"user":"42"}}'`, ...commands];
+}
+
+function announce({ url }: Daemon, settings: Settings, role: Role | undefined, log: Logger): void {
+  const next = url === undefined ? [] : thingsToTry(url, settings);
+  const facts = { url, namespace: settings.namespace, role, pid: process.pid };
+  log.info(process.stdout.isTTY ? facts : { ...facts, try: next }, 'Headgate is running');
+  if (!process.stdout.isTTY || url === undefined) return;
+  print('', `Watch it at ${url}/ and, in another terminal, try:`, ...next.map((line) => `  ${line}`), '');
+}
+
+function reload(daemon: Daemon, file: string, log: Logger): void {
+  try {
+    const needRestart = daemon.reload(loadConfig(file));
+    log.info({ file }, 'Reloaded the configuration');
+    if (needRestart.length > 0) log.warn(`These settings change only on a restart: ${needRestart.join(', ')}`);
+  } catch (error) {
+    log.error({ error: messageOf(error) }, 'The reload failed, so the rules are unchanged');
+  }
+}
+
+export async function run(file: string, { role, logLevel }: { role?: Role; logLevel: string }): Promise<void> {
+  // A signal that arrives during the start waits for it to finish.
+  const stopAsked = new Promise<string>((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
+  let reloadAsked = false;
+  let onHangUp = (): void => {
+    reloadAsked = true;
+  };
+  process.on('SIGHUP', () => onHangUp());
+
+  const settings = loadConfig(file);
+  const log = await createLog(settings.node, logLevel);
+  const { startDaemon } = await import('../daemon.ts');
+  const daemon = await startDaemon(settings, role, log);
+  announce(daemon, settings, role, log);
+  onHangUp = () => reload(daemon, file, log);
+  if (reloadAsked) onHangUp();
+
+  log.info({ signal: await stopAsked }, 'Stopping');
+  onHangUp = () => {};
+  setTimeout(() => {
+    log.error(`Not stopped after ${STOP_TIMEOUT_MS / 1000} s; giving up`);
+    process.exit(1);
+  }, STOP_TIMEOUT_MS).unref();
+  await daemon.stop();
+  log.info('Stopped');
+}

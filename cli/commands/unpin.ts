@@ -1,0 +1,18 @@
+import { logChange } from '../../store/changes.ts';
+import { readLimits, unpinLimit } from '../../store/limits.ts';
+import { findRule } from '../arguments.ts';
+import { loadRedisConfig } from '../load-config.ts';
+import { print, rate } from '../text.ts';
+import { policyInForce, withStore } from '../with-store.ts';
+
+export async function unpin(file: string, name: string): Promise<void> {
+  await withStore(loadRedisConfig(file), async (store) => {
+    const rule = findRule((await policyInForce(store)).rules, name);
+    const live = (await readLimits(store, [rule])).get(name);
+    await unpinLimit(store, rule);
+    if (live?.pinnedUntilMs === undefined) return print(`${name} was not pinned.`);
+    const { limit: from, unpinned: to } = live;
+    await logChange(store, { rule: name, atMs: await store.now(), from, to, reason: 'Unpinned by an operator' });
+    print(`Unpinned ${name}; it allows ${rate(to, rule.windowMs)}.`);
+  });
+}

@@ -1,0 +1,123 @@
+// Wires the daemon's parts together. They start in the order below and stop in the reverse.
+import { createServer } from 'node:net';
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import { startHttpDoor } from '../agent/doors/http.ts';
+import { listen } from '../agent/doors/http-listen.ts';
+import { startQueueDoors } from '../agent/doors/queue-doors.ts';
+import { Metrics } from '../agent/metrics.ts';
+import { startSampler } from '../agent/sampler.ts';
+import { exportServiceMetrics } from '../agent/service-metrics.ts';
+import { messageOf } from '../config/errors.ts';
+import type { Settings } from '../config/settings.ts';
+import { startController } from '../controller/controller.ts';
+import { startPolicyKeeper } from '../controller/policy-keeper.ts';
+import { createLimiter } from '../limiter/index.ts';
+import { readStatus } from '../store/status.ts';
+import { Store } from '../store/store.ts';
+import { logConnection } from './log-connection.ts';
+import { startPrivateRedis } from './private-redis.ts';
+
+export type Role = 'agent' | 'controller';
+
+export interface Daemon {
+  /** Absent on a controller whose address is taken. */
+  url: string | undefined;
+  /** Applies the rules and signals. Returns the changed settings that need a restart. */
+  reload(settings: Settings): string[];
+  stop(): Promise<void>;
+}
+
+const CONNECT_TIMEOUT_MS = 2000;
+const RELOADED: string[] = ['policy', 'signals', 'cgroup', 'privateRedis'] satisfies (keyof Settings)[];
+
+function needRestart(running: Settings, next: Settings): string[] {
+  const keys = Object.keys({ ...running, ...next }) as (keyof Settings)[];
+  return keys.filter((key) => !RELOADED.includes(key) && !isDeepStrictEqual(running[key], next[key]));
+}
+
+/** Asked before anything is published, so that a daemon started twice by mistake changes no rule. */
+async function canListen({ listen: address }: Settings, role: Role | undefined, log: Logger): Promise<boolean> {
+  const trial = createServer((socket) => socket.destroy());
+  try {
+    await listen(trial, address);
+  } catch (error) {
+    // A controller can share its file with an agent on the same host.
+    if (role !== 'controller') throw error;
+    log.warn(`${messageOf(error)} This controller runs without its metrics and health checks.`);
+    return false;
+  }
+  await new Promise((resolve) => trial.close(resolve));
+  return true;
+}
+
+type Stop = () => void | Promise<void>;
+
+async function startParts(settings: Settings, role: Role | undefined, log: Logger, stops: Stop[]) {
+  const { redis, namespace, node } = settings;
+  async function keep<Part extends { stop: Stop; first?: Promise<void> }>(starting: Part | Promise<Part>) {
+    const part = await starting;
+    stops.push(() => part.stop());
+    await part.first;
+    return part;
+  }
+
+  const servesHttp = await canListen(settings, role, log);
+  if (settings.privateRedis && 'socket' in redis) await keep(startPrivateRedis(redis.socket, log));
+  const store = new Store(redis, namespace);
+  stops.push(() => store.close());
+  await store.ready(CONNECT_TIMEOUT_MS);
+  await keep(logConnection(store, redis, log));
+  const keeper = await keep(startPolicyKeeper({ node, policy: settings.policy, store, log }));
+
+  const metrics = new Metrics(log);
+  const ticks = metrics.histogram('control_tick_duration_seconds', 'How long this daemon took to steer all rules.');
+  const observeTick = (seconds: number): void => ticks.observe(seconds);
+  const controller =
+    role === 'agent'
+      ? undefined
+      : await keep(startController({ node, store, log, policy: keeper.inForce, observeTick }));
+  const status = () => readStatus(store);
+  exportServiceMetrics(metrics, { node, status, isLeader: () => controller?.leadership() !== undefined });
+
+  const limiter = await createLimiter({
+    redis,
+    namespace,
+    watchEventLoop: false,
+    onWarning: ({ code, message }) => log.warn({ code }, message),
+  });
+  stops.push(() => limiter.close());
+
+  const sampler = role === 'controller' ? undefined : await keep(startSampler({ settings, store, log }));
+  if (sampler) await keep(startQueueDoors({ settings, store, limiter, metrics, log }));
+  const door = servesHttp ? await keep(startHttpDoor({ settings, log, limiter, status, metrics })) : undefined;
+
+  return {
+    url: door?.url,
+    reload(next: Settings): string[] {
+      keeper.publish(next.policy);
+      sampler?.reload(next);
+      return needRestart(settings, next);
+    },
+  };
+}
+
+/** Resolves once the daemon serves, whether or not Redis is up. A start that fails leaves nothing running. */
+export async function startDaemon(settings: Settings, role: Role | undefined, log: Logger): Promise<Daemon> {
+  const stops: Stop[] = [];
+  async function stop(): Promise<void> {
+    for (const stopPart of stops.splice(0).reverse()) {
+      try {
+        await stopPart();
+      } catch (error) {
+        log.warn({ error: messageOf(error) }, 'A part did not stop cleanly');
+      }
+    }
+  }
+  try {
+    return { ...(await startParts(settings, role, log, stops)), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}

@@ -1,0 +1,83 @@
+// The commands and their help. Each one's code is imported only when it runs, so that none pays for the others.
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+
+const { version } = createRequire(import.meta.url)('headgate/package.json');
+
+const examples = (lines: string[]): string => `\nExamples:\n${lines.map((line) => `  headgate ${line}`).join('\n')}`;
+
+export function createProgram(): Command {
+  const program = new Command('headgate')
+    .description('A distributed rate limiter that finds its own limit.')
+    .version(version)
+    .addOption(
+      new Option('-c, --config <file>', 'the configuration file').env('HEADGATE_CONFIG').default('headgate.yaml'),
+    )
+    .configureHelp({ showGlobalOptions: true })
+    .showHelpAfterError('Add --help for usage and examples.')
+    .addHelpText('after', examples(['init', 'run', 'check user=42', 'status', 'help pin']))
+    .addHelpText('after', '\nExit codes: 0 done, 1 failed or refused, 2 bad usage or configuration.')
+    .exitOverride();
+
+  const file = (): string => program.opts().config;
+  const command = (usage: string, description: string, ...lines: string[]): Command =>
+    program.command(usage).description(description).addHelpText('after', examples(lines));
+
+  command(
+    'init',
+    'write a configuration that runs as it is',
+    'init',
+    'init --config /etc/headgate/headgate.yaml',
+  ).action(async () => (await import('./commands/init.ts')).init(file()));
+
+  command('validate', 'check a configuration without applying it', 'validate', 'validate --config staging.yaml').action(
+    async () => (await import('./commands/validate.ts')).validate(file()),
+  );
+
+  command('run', 'run the daemon; SIGHUP reloads it and SIGTERM stops it', 'run', 'run --role agent')
+    .addOption(new Option('--role <role>', 'do one job, not both').choices(['agent', 'controller']))
+    .addOption(
+      new Option('--log-level <level>', 'the least that is logged')
+        .choices(['debug', 'info', 'warn', 'error'])
+        .env('HEADGATE_LOG_LEVEL')
+        .default('info'),
+    )
+    .action(async (options) => (await import('./commands/run.ts')).run(file(), options));
+
+  command('status', 'show the leader, nodes, live limits and warnings', 'status', 'status --json | jq .rules')
+    .option('--json', 'print what /v1/status answers')
+    .action(async (options) => (await import('./commands/status.ts')).status(file(), options));
+
+  command(
+    'check [name=value...]',
+    'decide one request; exits with 1 when it is refused',
+    'check user=42 path=/orders',
+    'check user=42 --cost 0     # look without spending',
+  )
+    .option('--cost <number>', 'what the request spends', '1')
+    .option('--json', 'print the decision as JSON')
+    .action(async (pairs, options) => (await import('./commands/check.ts')).check(file(), pairs, options));
+
+  command('explain <rule>', 'say why a rule has its limit, and how it changed', 'explain service')
+    .option('--json', 'print the same as JSON')
+    .action(async (rule, options) => (await import('./commands/explain.ts')).explain(file(), rule, options));
+
+  command(
+    'pin <rule> <limit>',
+    'hold a rule at a limit for a while, on every node',
+    'pin service 500',
+    'pin service 0 --for 30s    # refuse everything for half a minute',
+  )
+    .option('--for <duration>', 'how long until the pin ends by itself', '10m')
+    .action(async (rule, limit, options) => (await import('./commands/pin.ts')).pin(file(), rule, limit, options));
+
+  command('unpin <rule>', 'end a pin now', 'unpin service').action(async (rule) =>
+    (await import('./commands/unpin.ts')).unpin(file(), rule),
+  );
+
+  command('reset <rule> [name=value...]', 'give one counter its whole limit back', 'reset per-user user=42').action(
+    async (rule, pairs) => (await import('./commands/reset.ts')).reset(file(), rule, pairs),
+  );
+
+  return program;
+}

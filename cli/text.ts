@@ -1,0 +1,40 @@
+// Text for a terminal.
+import { formatDuration } from '../config/duration.ts';
+
+/** Names and messages come from users and other nodes; a control character in one must not reach the terminal. */
+export function plain(text: string): string {
+  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, '\ufffd');
+}
+
+export function print(...lines: string[]): void {
+  process.stdout.write(`${lines.map(plain).join('\n')}\n`);
+}
+
+export function printJson(value: unknown): void {
+  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+}
+
+/** Lines with aligned columns. */
+export function table(rows: string[][]): string[] {
+  const widths: number[] = [];
+  for (const row of rows) for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, cell.length);
+  const lineOf = (row: string[]): string => row.map((cell, i) => cell.padEnd(widths[i] ?? 0)).join('  ');
+  return rows.map((row) => lineOf(row).trimEnd());
+}
+
+/** Whole from 100 up, and three figures below that. Not through Intl, which takes 30 ms to load. */
+export function figure(value: number | undefined): string {
+  if (value === undefined || !Number.isFinite(value)) return '-';
+  if (Math.abs(value) < 100) return String(Number(value.toPrecision(3)));
+  return String(Math.round(value)).replace(/\B(?=(\d{3})+$)/g, ',');
+}
+
+/** `100/s`, `100/1m`. */
+export function rate(amount: number | undefined, windowMs = 1000): string {
+  return amount === undefined ? '-' : `${figure(amount)}/${windowMs === 1000 ? 's' : formatDuration(windowMs)}`;
+}
+
+/** To the second once it is a second or more. */
+export function span(ms: number): string {
+  return formatDuration(ms < 1000 ? ms : Math.round(ms / 1000) * 1000);
+}

@@ -1,0 +1,42 @@
+import { HeadgateError } from '../config/errors.ts';
+import type { Policy } from '../config/rule.ts';
+import type { RedisSetting, Settings } from '../config/settings.ts';
+import { readPolicy } from '../store/policy.ts';
+import { Store } from '../store/store.ts';
+
+const CONNECT_TIMEOUT_MS = 3000;
+
+/** Where Redis is, with no credentials. */
+export function placeOf(redis: RedisSetting): string {
+  if ('url' in redis) return new URL(redis.url).host;
+  if ('socket' in redis) return redis.socket;
+  return ('cluster' in redis ? redis.cluster : redis.sentinels).join(', ');
+}
+
+/** Runs one command's work on a connection of its own. */
+export async function withStore<Result>(
+  { redis, namespace }: Pick<Settings, 'redis' | 'namespace'>,
+  work: (store: Store) => Promise<Result>,
+): Promise<Result> {
+  const store = new Store(redis, namespace);
+  try {
+    if (await store.ready(CONNECT_TIMEOUT_MS)) return await work(store);
+    const fix =
+      'socket' in redis
+        ? 'A private Redis runs only while the daemon does: start it with `headgate run`, as the same user.'
+        : 'Check that it is running, and the "redis" setting.';
+    const cause = store.lastError ?? 'no answer';
+    throw new HeadgateError('HEADGATE_NO_REDIS', `Cannot use Redis at ${placeOf(redis)} (${cause}). ${fix}`);
+  } finally {
+    store.close();
+  }
+}
+
+export async function policyInForce(store: Store): Promise<Policy> {
+  const published = await readPolicy(store);
+  if (published) return published.policy;
+  throw new HeadgateError(
+    'HEADGATE_NO_RULES',
+    `No rules are in force in namespace "${store.namespace}". Start a daemon with \`headgate run\`.`,
+  );
+}

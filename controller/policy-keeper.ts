@@ -1,0 +1,87 @@
+import type { Logger } from 'pino';
+import type { Policy } from '../config/rule.ts';
+import { dissent, withdrawDissent } from '../store/dissent.ts';
+import { evictionWarning } from '../store/eviction.ts';
+import { syncLimits } from '../store/limits.ts';
+import { type Periodic, startPeriodic } from '../store/periodic.ts';
+import { type PublishedPolicy, publishPolicy, readPolicy, restorePolicy, versionOf } from '../store/policy.ts';
+import type { Store } from '../store/store.ts';
+
+export interface PolicyKeeper extends Periodic {
+  /** The last policy seen in force. */
+  inForce(): Policy | undefined;
+  /** Puts a reloaded policy in force at the next period, or when Redis is back. */
+  publish(policy: Policy): void;
+}
+
+export interface PolicyKeeperOptions {
+  node: string;
+  policy: Policy;
+  store: Store;
+  log: Logger;
+}
+
+/** How many periods pass between full checks of the stored policy and of Redis's settings. */
+const AUDIT_EVERY = 10;
+
+/**
+ * Publishes this node's policy once, then guards whichever policy is in force: it puts that back, with its limits,
+ * when Redis loses or damages it. Every daemon runs one, leader or not.
+ */
+export function startPolicyKeeper({ node, policy, store, log }: PolicyKeeperOptions): PolicyKeeper {
+  let own = { policy, version: versionOf(policy), published: false };
+  let known: PublishedPolicy | undefined;
+  let dissenting = false;
+  let lastWarning: string | undefined;
+  let periods = 0;
+
+  async function publishOwn(): Promise<PublishedPolicy> {
+    const publishing = own;
+    const published = await publishPolicy(store, publishing.policy, node);
+    publishing.published = true;
+    log.info({ rules: published.policy.rules.length, version: published.version }, 'Published the rules');
+    return published;
+  }
+
+  async function guard(last: PublishedPolicy, audit: boolean): Promise<PublishedPolicy> {
+    const stored = await readPolicy(store, audit ? undefined : last);
+    if (stored && stored.atMs >= last.atMs) return stored;
+    await restorePolicy(store, last);
+    log.warn({ version: last.version }, 'Redis had lost the rules; they are back');
+    return (await readPolicy(store, last)) ?? last;
+  }
+
+  async function compare(inForce: PublishedPolicy): Promise<void> {
+    const differs = own.published && inForce.version !== own.version;
+    if (differs && !dissenting) {
+      log.warn(
+        { publishedBy: inForce.node },
+        'The rules in force differ from this node’s file. Update the file, or send SIGHUP to publish it',
+      );
+    }
+    if (differs) await dissent(store, node);
+    else if (dissenting) await withdrawDissent(store, node);
+    dissenting = differs;
+  }
+
+  async function auditRedis(): Promise<void> {
+    const warning = await evictionWarning(store);
+    if (warning && warning !== lastWarning) log.warn(warning);
+    lastWarning = warning;
+  }
+
+  const loop = startPeriodic({ name: 'Keeping the rules in Redis', store, log }, async () => {
+    const audit = periods % AUDIT_EVERY === 0;
+    known = known && own.published ? await guard(known, audit) : await publishOwn();
+    await Promise.all([syncLimits(store, known), compare(known), audit && auditRedis()]);
+    periods += 1;
+  });
+
+  return {
+    ...loop,
+    inForce: () => known?.policy,
+    publish(reloaded) {
+      own = { policy: reloaded, version: versionOf(reloaded), published: false };
+    },
+  };
+}

@@ -1,0 +1,122 @@
+import type { Logger } from 'pino';
+import { messageOf } from '../config/errors.ts';
+import type { Policy, Rule } from '../config/rule.ts';
+import type { LimitChange } from '../store/changes.ts';
+import {
+  type ControlRecord,
+  readControlRecords,
+  restoreControlRecord,
+  saveControlRecords,
+  takeRestoredRecords,
+} from '../store/control.ts';
+import { readLimits, writeLimits } from '../store/limits.ts';
+import { readNodes } from '../store/samples.ts';
+import type { Store } from '../store/store.ts';
+import { type Ledger, readLedgers, usageBetween } from '../store/usage.ts';
+import type { Mandate } from './candidate.ts';
+import { knowsMore, recordOf } from './records.ts';
+import { steer } from './strategies/steer.ts';
+import type { Tick } from './strategies/strategy.ts';
+
+const isAdaptive = (rule: Rule): rule is Tick['rule'] => rule.adaptive !== undefined;
+
+/** The leader's work: samples and usage in, limits out. It keeps what it has learned when Redis is emptied. */
+export class Steering {
+  readonly #store: Store;
+  readonly #log: Logger;
+  #term = 0;
+  #records = new Map<string, ControlRecord>();
+  #last: { atMs: number; ledgers: Ledger[]; rules: Set<string> } | undefined;
+  readonly #failing = new Set<string>();
+
+  constructor(store: Store, log: Logger) {
+    this.#store = store;
+    this.#log = log;
+  }
+
+  /** Steers every adaptive rule once. False when Redis refused the mandate. */
+  async tick(policy: Policy, mandate: Mandate): Promise<boolean> {
+    const rules = policy.rules.filter(isAdaptive);
+    if (mandate.term !== this.#term) await this.#takeOver(mandate.term);
+    if (rules.length === 0 && this.#records.size === 0) return true;
+
+    const records = new Map<string, ControlRecord>();
+    const changes: LimitChange[] = [];
+    const limits: [string, number][] = [];
+    for (const tick of await this.#observe(rules, mandate.nowMs)) {
+      const { name } = tick.rule;
+      const last = this.#records.get(name);
+      try {
+        const verdict = steer(tick);
+        if (!(verdict.limit >= 0 && Number.isFinite(verdict.limit))) throw new Error(`it gave ${verdict.limit}`);
+        const { record, change } = recordOf(tick, verdict, last);
+        records.set(name, record);
+        limits.push([name, record.limit]);
+        if (change && !tick.pinned) changes.push(change);
+        this.#failing.delete(name);
+      } catch (error) {
+        const reason = `The limit holds because the strategy failed: ${messageOf(error)}`;
+        // The memory may be the cause. The record keeps its time, so the limit shows as stale.
+        if (last) records.set(name, { ...last, reason, memory: undefined });
+        if (!this.#failing.has(name)) this.#log.error({ rule: name }, reason);
+        this.#failing.add(name);
+      }
+    }
+    this.#records = records;
+
+    const accepted = await Promise.all([
+      writeLimits(this.#store, limits, mandate),
+      saveControlRecords(this.#store, mandate.term, [...records.values()], changes),
+    ]);
+    if (accepted.includes(false)) return false;
+    for (const { rule, from, to, reason } of changes) this.#log.info({ rule, from, to, reason }, 'Limit changed');
+    return true;
+  }
+
+  /** For when another leads: it may have found Redis empty, so it is offered what this process knew. */
+  async handOver(): Promise<void> {
+    await Promise.all([...this.#records.values()].map((record) => restoreControlRecord(this.#store, record)));
+    this.#records.clear();
+    this.#last = undefined;
+  }
+
+  async #takeOver(term: number): Promise<void> {
+    for (const [name, stored] of await readControlRecords(this.#store)) {
+      const held = this.#records.get(name);
+      if (!held || (stored.atMs > held.atMs && !knowsMore(held, stored))) this.#records.set(name, stored);
+    }
+    this.#last = undefined;
+    this.#term = term;
+  }
+
+  async #observe(rules: Tick['rule'][], nowMs: number): Promise<Tick[]> {
+    const [nodes, ledgers, limits, restored] = await Promise.all([
+      readNodes(this.#store, nowMs),
+      readLedgers(this.#store, rules),
+      readLimits(this.#store, rules),
+      takeRestoredRecords(this.#store),
+    ]);
+    for (const record of restored) {
+      if (knowsMore(record, this.#records.get(record.rule))) this.#records.set(record.rule, record);
+    }
+    const last = this.#last;
+    this.#last = { atMs: nowMs, ledgers, rules: new Set(rules.map(({ name }) => name)) };
+    const usage = usageBetween(last?.ledgers ?? [], ledgers);
+    return rules.map((rule) => {
+      // The totals of a rule that was not read last time cover no known span.
+      const elapsedMs = last?.rules.has(rule.name) ? Math.max(0, nowMs - last.atMs) : 0;
+      const used = elapsedMs > 0 ? usage.get(rule.name) : undefined;
+      return {
+        rule,
+        nowMs,
+        elapsedMs,
+        served: used?.servedCost ?? 0,
+        denied: used?.deniedCost ?? 0,
+        shed: used?.shedCost ?? 0,
+        nodes,
+        pinned: limits.get(rule.name)?.pinnedUntilMs !== undefined,
+        memory: this.#records.get(rule.name)?.memory,
+      };
+    });
+  }
+}
