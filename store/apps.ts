@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Store } from './store.ts';
+import { wrongTypeAs } from './wrong-type.ts';
 
 export interface App {
   id: string;
@@ -41,7 +42,7 @@ export class Presence {
 }
 
 export async function readApps(store: Store): Promise<App[]> {
-  const reply = await store.redis.zrange(store.key('apps'), '0', '-1', 'WITHSCORES');
+  const reply = await store.redis.zrange(store.key('apps'), '0', '-1', 'WITHSCORES').catch(wrongTypeAs([]));
   const apps = new Map<string, App>();
   for (let i = 0; i < reply.length; i += 2) {
     try {

@@ -1,6 +1,7 @@
 import type { Rule } from '../config/rule.ts';
 import { counterIdOf } from './counter-key.ts';
 import type { Store } from './store.ts';
+import { wrongTypeAs } from './wrong-type.ts';
 
 /** In the order in which a ledger holds them. The first five count decisions, and the rest sum their cost. */
 export const USAGE_FIELDS = [
@@ -59,7 +60,9 @@ async function readPartition(store: Store, partition: number, ids: string[] | un
 export async function readLedgers(store: Store, rules?: Rule[]): Promise<Ledger[]> {
   if (rules?.length === 0) return [];
   const ids = rules?.map(counterIdOf);
-  return (await Promise.all(store.partitions.map((partition) => readPartition(store, partition, ids)))).flat();
+  return (
+    await Promise.all(store.partitions.map((partition) => readPartition(store, partition, ids).catch(wrongTypeAs([]))))
+  ).flat();
 }
 
 /** What each rule counted between two readings. Totals that went back, as after a failover, add nothing. */
