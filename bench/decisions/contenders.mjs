@@ -1,0 +1,59 @@
+// Each contender opens to `{ decide(key), close() }`, where `decide` is one request against all of `rules`.
+import { createRequire } from 'node:module';
+import { Redis } from 'ioredis';
+import { RedisStore } from 'rate-limit-redis';
+import { RateLimiterRedis } from 'rate-limiter-flexible';
+import { parseDuration } from '../../dist/config/duration.js';
+import { createLimiter } from '../../dist/limiter/index.js';
+
+const FastifyStore = createRequire(import.meta.url)('@fastify/rate-limit/store/RedisStore.js');
+
+const PEERS = {
+  'rate-limiter-flexible': (redis, keyPrefix, limit, windowMs) => {
+    const limiter = new RateLimiterRedis({ storeClient: redis, keyPrefix, points: limit, duration: windowMs / 1000 });
+    return (key) => limiter.consume(key);
+  },
+  'rate-limit-redis': async (redis, prefix, _limit, windowMs) => {
+    // Named commands, since ioredis does not pipeline `call`.
+    const store = new RedisStore({ prefix, sendCommand: (name, ...args) => redis[name.toLowerCase()](...args) });
+    await store.init({ windowMs });
+    return (key) => store.increment(key);
+  },
+  '@fastify/rate-limit': (redis, prefix, limit, windowMs) => {
+    const store = new FastifyStore(false, false, redis, prefix);
+    return (key) =>
+      new Promise((resolve, reject) => {
+        store.incr(key, (error, result) => (error ? reject(error) : resolve(result)), windowMs, limit);
+      });
+  },
+};
+
+export const peers = Object.keys(PEERS).flatMap((peer) => [
+  { name: peer, peer, pipelined: false },
+  { name: `${peer}, auto-pipelined`, peer, pipelined: true },
+]);
+
+const routeOf = (key) => `route${key.charCodeAt(key.length - 1)}`;
+
+async function openPeer({ peer, pipelined }, url, rules) {
+  const redis = new Redis(url, { enableAutoPipelining: pipelined });
+  const [user, route, all] = await Promise.all(
+    rules.map(({ limit, window }, i) => PEERS[peer](redis, `r${i}:`, limit, parseDuration(window))),
+  );
+  const decide = route ? (key) => Promise.all([user(key), route(routeOf(key)), all('all')]) : user;
+  return { decide, close: () => redis.disconnect() };
+}
+
+async function openHeadgate({ rule }, url, rules) {
+  const limiter = await createLimiter({
+    redis: url,
+    timeoutMs: 5000,
+    rules: rules.map((each) => ({ ...each, ...rule })),
+  });
+  const decide = rules[1] ? (user) => limiter.check({ user, route: routeOf(user) }) : (user) => limiter.check({ user });
+  return { decide, close: () => limiter.close() };
+}
+
+export function open(contender, url, rules) {
+  return (contender.peer ? openPeer : openHeadgate)(contender, url, rules);
+}
