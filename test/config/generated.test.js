@@ -1,4 +1,4 @@
-// Generated files either load into sound settings or get a clear error. GENERATED_INPUTS=100000 is the full run.
+// Generated files either load into sound settings or get a clear error. FUZZ_RUNS=100000 is the full run.
 import { readFileSync } from 'node:fs';
 import fc from 'fast-check';
 import { expect, it } from 'vitest';
@@ -7,7 +7,7 @@ import { parseSettings } from '../../config/load.ts';
 import { ALGORITHMS, MAX_AMOUNT } from '../../config/rule.ts';
 import { BUILT_IN_SIGNALS } from '../../config/settings.ts';
 
-const numRuns = Number(process.env.GENERATED_INPUTS ?? 2000);
+const numRuns = Number(process.env.FUZZ_RUNS ?? 2000);
 const EXAMPLE = readFileSync(new URL('../../config/example.yaml', import.meta.url), 'utf8');
 const SECRET = 'hunter2';
 const ENV = { REDIS_PASSWORD: SECRET, DB_PASSWORD: SECRET, HEADGATE_TOKEN: SECRET, RABBITMQ_PASSWORD: SECRET };

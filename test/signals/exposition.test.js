@@ -1,11 +1,11 @@
-// The page parser, against what prom-client writes and against damage. GENERATED_INPUTS=100000 is the full run.
+// The page parser, against what prom-client writes and against damage. FUZZ_RUNS=100000 is the full run.
 import fc from 'fast-check';
 import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { expect, it } from 'vitest';
 import { parseFamily } from '../../agent/signals/prometheus/exposition.ts';
 import { followMetric } from '../../agent/signals/prometheus/scraped-metric.ts';
 
-const numRuns = Number(process.env.GENERATED_INPUTS ?? 2000);
+const numRuns = Number(process.env.FUZZ_RUNS ?? 2000);
 const patience = { timeout: 30_000 + numRuns * 5 };
 const plain = ({ series }) => series.map(({ name, labels, value }) => [name, Object.fromEntries(labels), value]);
 
