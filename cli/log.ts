@@ -6,7 +6,7 @@ const MAX_BUFFERED_BYTES = 1 << 20;
 async function destination(): Promise<pino.DestinationStream> {
   if (process.stdout.isTTY) {
     const { default: pretty } = await import('pino-pretty');
-    return pretty({ sync: true, singleLine: true, ignore: 'node', translateTime: 'SYS:HH:MM:ss' });
+    return pretty({ sync: true, singleLine: true, ignore: 'node,pid', translateTime: 'SYS:HH:MM:ss' });
   }
   // A stalled reader or a full disk costs log lines, not decisions.
   return pino.destination({ sync: false, maxLength: MAX_BUFFERED_BYTES }).on('error', () => {});

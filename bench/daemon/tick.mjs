@@ -30,7 +30,7 @@ const rules = parseRules(
     limit: 20_000,
     window: '1s',
     // Targets differ, so that no two rules can share their work.
-    adaptive: { min: 100, max: 1e6, targets: { cpu: 0.7 + i / (5 * flags.rules), eventLoop: 0.8, p99: 0.25 } },
+    adaptive: { min: 100, max: 1e6, targets: { cpu: 0.7 + i / (5 * flags.rules), eventLoop: 0.8, load1: 2 } },
   })),
 );
 const published = await publishPolicy(store, { rules, identity: DEFAULT_IDENTITY }, 'bench');
@@ -46,8 +46,8 @@ async function simulatePeriod(load) {
   const atMs = await store.now();
   const around = (value) => ({ value: value * (0.95 + 0.1 * Math.random()), atMs });
   const reports = Array.from({ length: Number(flags.agents) }, (_, i) => {
-    const [cpu, eventLoop, load1, p99] = [0.05 + 0.6 * load, 0.5 * load, load, 0.05 + 0.1 * load].map(around);
-    const signals = { cpu, eventLoop, load1, p99, memory: around(0.4), pressure: around(0.1), throttling: around(0) };
+    const [cpu, eventLoop, load1] = [0.05 + 0.6 * load, 0.5 * load, load].map(around);
+    const signals = { cpu, eventLoop, load1, memory: around(0.4), pressure: around(0.1), throttling: around(0) };
     return writeSample(store, {
       node: `web-${i}`,
       host: `web-${i}`,

@@ -7,12 +7,12 @@ import { policyInForce, withStore } from '../with-store.ts';
 
 const TIMEOUT_MS = 2000;
 
-function describe({ allowed, rule, limit, remaining, retryAfterMs, degraded, reason }: Decision): string {
+function describe({ allowed, rule, limit, remaining, retryAfterMs, degraded, reason, quota }: Decision): string {
   const outcome = allowed ? 'allowed' : 'refused';
   if (degraded) return `${outcome} by the outage policy: Redis did not answer`;
   if (rule === null) return 'allowed: no rule is enforced on this request';
   const left = `${outcome} by ${rule}: ${figure(remaining)} left, of a limit of ${figure(limit)}`;
-  if (allowed) return left;
+  if (allowed) return quota ? `${left}; ${quota.rule} has ${figure(quota.remaining)} left` : left;
   return reason === 'never-fits' ? `${left}; this cost can never fit` : `${left}; retry in ${span(retryAfterMs)}`;
 }
 

@@ -6,7 +6,7 @@ import { loadConfig } from '../load-config.ts';
 import { createLog } from '../log.ts';
 import { print } from '../text.ts';
 
-const STOP_TIMEOUT_MS = 8000;
+const STOP_TIMEOUT_MS = 15_000;
 
 function thingsToTry(url: string, { token }: Settings): string[] {
   const commands = ['headgate check user=42', 'headgate status'];
