@@ -66,6 +66,21 @@ export function mastersOf(client: Client): Redis[] {
   return client instanceof Cluster ? client.nodes('master') : [client];
 }
 
+/** Resolves to true once connected, and to false at the first failure or after `timeoutMs`. */
+export function whenReady(client: Client, timeoutMs: number): Promise<boolean> {
+  if (client.status === 'ready') return Promise.resolve(true);
+  if (client.status === 'wait') client.connect().catch(() => {});
+  return new Promise((resolve) => {
+    const settle = (): void => {
+      clearTimeout(timer);
+      client.off('ready', settle).off('error', settle).off('end', settle);
+      resolve(client.status === 'ready');
+    };
+    const timer = setTimeout(settle, Math.max(0, timeoutMs));
+    client.on('ready', settle).on('error', settle).on('end', settle);
+  });
+}
+
 const WATCH_EVERY_MS = 500;
 const SILENT_WATCHES = 4;
 

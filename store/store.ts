@@ -1,7 +1,7 @@
 import { Cluster, Command } from 'ioredis';
 import { messageOf } from '../config/errors.ts';
 import type { RedisSetting } from '../config/settings.ts';
-import { type Client, connect, dropSilentConnections } from './connection.ts';
+import { type Client, connect, dropSilentConnections, mastersOf, whenReady } from './connection.ts';
 import { CLUSTER_PARTITIONS, controlKey, partitionKey } from './keys.ts';
 import { type ScriptName, scriptOf } from './scripts.ts';
 
@@ -34,17 +34,12 @@ export class Store {
   }
 
   /** Resolves to true once connected, and to false at the first failure or after `timeoutMs`. */
-  ready(timeoutMs: number): Promise<boolean> {
-    if (this.redis.status === 'ready') return Promise.resolve(true);
-    return new Promise((resolve) => {
-      const settle = (): void => {
-        clearTimeout(timer);
-        this.redis.off('ready', settle).off('error', settle).off('end', settle);
-        resolve(this.redis.status === 'ready');
-      };
-      const timer = setTimeout(settle, timeoutMs);
-      this.redis.on('ready', settle).on('error', settle).on('end', settle);
-    });
+  async ready(timeoutMs: number): Promise<boolean> {
+    const deadline = performance.now() + timeoutMs;
+    if (!(await whenReady(this.redis, timeoutMs))) return false;
+    // A cluster is ready before it has connected to its masters, and rejects commands for one that is connecting.
+    await Promise.all(mastersOf(this.redis).map((master) => whenReady(master, deadline - performance.now())));
+    return true;
   }
 
   key(name: string): string {
