@@ -1,6 +1,6 @@
 // The commands and their help. Each one's code is imported only when it runs, so that none pays for the others.
 import { createRequire } from 'node:module';
-import { Command, Option } from 'commander';
+import { Argument, Command, Option } from 'commander';
 
 const { version } = createRequire(import.meta.url)('headgate/package.json');
 
@@ -78,6 +78,21 @@ export function createProgram(): Command {
   command('reset <rule> [name=value...]', 'give one counter its whole limit back', 'reset per-user user=42').action(
     async (rule, pairs) => (await import('./commands/reset.ts')).reset(file(), rule, pairs),
   );
+
+  command(
+    'dead-letters',
+    'list, replay or drop the requests that the queue doors gave up on',
+    'dead-letters list',
+    'dead-letters replay --all',
+    'dead-letters drop 1798868000123-0',
+  )
+    .addArgument(new Argument('[action]').choices(['list', 'replay', 'drop']).default('list'))
+    .argument('[id...]', 'dead letters, as `list` names them')
+    .option('--all', 'replay or drop every one')
+    .option('--json', 'list them as JSON, with the requests themselves')
+    .action(async (action, ids, options) =>
+      (await import('./commands/dead-letters.ts')).deadLetters(file(), action, ids, options),
+    );
 
   return program;
 }

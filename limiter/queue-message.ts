@@ -1,11 +1,12 @@
-// The message that both queue doors take. The limiter judges `attributes` and `cost`, as it does for every door.
+// The message that both queue doors take.
 import { isUtf8 } from 'node:buffer';
 import { HeadgateError } from '../config/errors.ts';
+import { assertCheck } from './attributes.ts';
 import type { Attributes } from './decision.ts';
 
 export const MAX_MESSAGE_BYTES = 65_536;
 
-/** Half the time for which the limiter remembers an id, so that no redelivery can outlast its first charge. */
+/** The longest that a request may wait, which bounds how long its id must be remembered. */
 export const MAX_WAIT_MS = 300_000;
 
 const MAX_ID_BYTES = 255;
@@ -55,7 +56,7 @@ export function requestOf(fields: Fields): QueueRequest {
   if (unknown !== undefined) {
     throw badMessage(`The key ${JSON.stringify(unknown.slice(0, 40))} is unknown. Use only ${KEYS.join(', ')}.`);
   }
-  if (!isObject(fields.attributes)) throw badMessage('"attributes" must be an object, such as {"user": "42"}.');
+  assertCheck(fields.attributes, fields.cost);
   return {
     attributes: fields.attributes as Attributes,
     cost: fields.cost as number | undefined,

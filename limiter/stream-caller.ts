@@ -6,6 +6,7 @@ import { parseRedisSetting } from '../config/redis-setting.ts';
 import { DEFAULT_NAMESPACE, type RedisSetting } from '../config/settings.ts';
 import { sendRequest, takeAnswers } from '../store/request-stream.ts';
 import { Store } from '../store/store.ts';
+import { assertCheck } from './attributes.ts';
 import type { Attributes, Decision } from './decision.ts';
 import { badMessage, MAX_MESSAGE_BYTES, MAX_WAIT_MS } from './queue-message.ts';
 
@@ -48,11 +49,9 @@ const decisionOf = ({ limit, remaining, retryAfterMs, resetMs, ...rest }: Decisi
 const noAnswer = (message: string): HeadgateError => new HeadgateError('HEADGATE_NO_ANSWER', message);
 
 function headOf(id: string, attributes: Attributes, cost: number | undefined): string {
-  const message = JSON.stringify({ id, attributes, cost }, (key, value) => {
-    // JSON would send NaN as null, which reads as an absent attribute.
-    if (typeof value !== 'bigint' && (typeof value !== 'number' || Number.isFinite(value))) return value;
-    throw badMessage(`"${key}" must be a string or a finite number.`);
-  });
+  // JSON would send NaN as null, which reads as an absent attribute.
+  assertCheck(attributes, cost);
+  const message = JSON.stringify({ id, attributes, cost });
   // A daemon does not read an oversized message, so its refusal could not name this request.
   if (Buffer.byteLength(message) + TIMEOUT_FIELD_BYTES <= MAX_MESSAGE_BYTES) return message.slice(0, -1);
   throw badMessage(`The message would take more than ${MAX_MESSAGE_BYTES} bytes. Send fewer attributes.`);

@@ -9,6 +9,9 @@ import { badMessage, fieldsOf, idOf, MAX_MESSAGE_BYTES, MAX_WAIT_MS, requestOf }
 /** About 13 s in all, which outlasts a Redis failover. */
 export const RETRY_DELAYS_MS = [50, 100, 200, 400, 800, 1600, 3200, 6400];
 
+/** Each remembered id takes room in Redis, and no request is decided once its timeout has passed. */
+const SHORTEST_MEMORY_MS = 10_000;
+
 const KEPT_OVERSIZED_BYTES = 1024;
 
 export interface Delivery {
@@ -94,8 +97,9 @@ export async function answerDelivery(
     }
     // Callers that pick the same id, and requests that reuse one, must not share a charge or an answer.
     const chargeId = hash('sha256', JSON.stringify([replyTo, id, attributes, cost ?? 1]), 'base64url').slice(0, 22);
-    const check = (): Promise<Decision> => limiter.check(attributes, { cost, id: chargeId });
-    const decision = await decide(check, sent + (timeoutMs ?? MAX_WAIT_MS), retryDelaysMs, signal);
+    const waitMs = timeoutMs ?? MAX_WAIT_MS;
+    const once = { cost, id: chargeId, keepIdMs: Math.max(SHORTEST_MEMORY_MS, 2 * waitMs) };
+    const decision = await decide(() => limiter.check(attributes, once), sent + waitMs, retryDelaysMs, signal);
     return { kind: 'decided', id, answer: JSON.stringify({ id, ...decision }), latencyMs: performance.now() - sent };
   } catch (error) {
     if (signal.aborted) return undefined;

@@ -38,7 +38,7 @@ function letterOf(channel: ConfirmChannel, queue: string, message: GetMessage): 
 export async function* rabbitmqDeadLetters({ url, queue }: { url: string; queue: string }): AsyncGenerator<DeadLetter> {
   const connection = await connect(withHeartbeat(url), SOCKET_OPTIONS).catch((error: unknown) => {
     throw new HeadgateError(
-      'HEADGATE_NO_QUEUE',
+      'HEADGATE_NO_RABBITMQ',
       `Cannot reach RabbitMQ (${messageOf(error)}). Check "queues.rabbitmq".`,
     );
   });

@@ -1,6 +1,7 @@
 // Answers requests from a RabbitMQ queue. A request is acknowledged only after the broker has confirmed its answer and
 // its dead letter, so whatever goes wrong on the way, the broker delivers it again.
 import { setMaxListeners } from 'node:events';
+import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type ChannelModel, type ConfirmChannel, type ConsumeMessage, connect } from 'amqplib';
 import type { Logger } from 'pino';
@@ -44,7 +45,7 @@ const briefly = <T>(work: Promise<T>): Promise<T | undefined> =>
 export async function startRabbitmqDoor(options: RabbitmqDoorOptions): Promise<{ stop(): Promise<void> }> {
   const { url, queue, prefetch, meter, log } = options;
   const held = new Set<Promise<void>>();
-  const stopped = new AbortController();
+  let socket: Socket | undefined;
   let session: { channel: ConfirmChannel; ended: AbortController } | undefined;
   let lastProblem: string | undefined;
 
@@ -81,6 +82,8 @@ export async function startRabbitmqDoor(options: RabbitmqDoorOptions): Promise<{
   }
 
   async function setup(model: ChannelModel): Promise<void> {
+    // amqplib has no public way to let go of a broker that is silent.
+    socket = (model.connection as unknown as { stream: Socket }).stream;
     const channel = await model.createConfirmChannel();
     const ended = new AbortController();
     setMaxListeners(0, ended.signal);
@@ -106,8 +109,7 @@ export async function startRabbitmqDoor(options: RabbitmqDoorOptions): Promise<{
     });
   }
 
-  const socket = { ...SOCKET_OPTIONS, signal: stopped.signal };
-  const connection = await connect(withHeartbeat(url), { ...socket, recovery: { ...RECONNECT, setup } });
+  const connection = await connect(withHeartbeat(url), { ...SOCKET_OPTIONS, recovery: { ...RECONNECT, setup } });
   connection.on('error', report).on('connect-failed', report).on('disconnect', report);
   connection.on('blocked', (reason) => report(`the broker takes no answers (${reason})`));
   connection.on('connect', () => {
@@ -128,7 +130,7 @@ export async function startRabbitmqDoor(options: RabbitmqDoorOptions): Promise<{
       // Closing the connection alone could overtake the last acknowledgements.
       if (session) await briefly(session.channel.close().catch(() => {}));
       await briefly(connection.close());
-      stopped.abort();
+      socket?.destroy(new Error('The door has stopped'));
     },
   };
 }

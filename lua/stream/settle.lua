@@ -3,7 +3,7 @@
 -- ARGV: the group, then six values a request: its entry id, the index of its reply list in KEYS (0: none), its answer,
 -- and for a dead letter its reason (else ''), body and reply name.
 -- Expiry: a reply list goes a minute after its last answer.
-local own = require('stream/own')
+local typed = require('typed')
 local expire = require('clock').expire
 
 local REPLY_TTL_MS, MAX_REPLIES, MAX_DEAD = 60000, 20000, 10000
@@ -18,15 +18,14 @@ for at = 2, #ARGV, 6 do
       table.insert(answers[list], answer)
     end
     if reason ~= '' then
-      own(KEYS[2], 'stream')
+      typed(KEYS[2], 'stream')
       redis.call('XADD', KEYS[2], 'MAXLEN', MAX_DEAD, '*', 'reason', reason, 'request', body, 'replyTo', replyTo)
     end
   end
 end
 
 for list, texts in pairs(answers) do
-  local key = KEYS[tonumber(list)]
-  own(key, 'list')
+  local key = typed(KEYS[tonumber(list)], 'list')
   if redis.call('RPUSH', key, unpack(texts)) > MAX_REPLIES then redis.call('LTRIM', key, -MAX_REPLIES, -1) end
   expire(key, REPLY_TTL_MS)
 end

@@ -5,7 +5,7 @@
 local FORGET_WORKER_MS = 60000
 local key, group, worker, maxLength, idleMs, most = KEYS[1], unpack(ARGV, 1, 5)
 
-require('stream/own')(key, 'stream')
+require('typed')(key, 'stream')
 -- It fails when the group exists. Settled entries are deleted, so a new group rightly starts from the first one.
 redis.pcall('XGROUP', 'CREATE', key, group, '0', 'MKSTREAM')
 local trimmed = redis.call('XTRIM', key, 'MAXLEN', maxLength)
