@@ -10,6 +10,8 @@ export interface Capacity {
   high: number;
   /** How much served cost the estimate rests on. */
   evidence: number;
+  /** How much one cost a second on one node raises a busy share such as `cpu`. Other signals have none. */
+  unitCost?: number;
 }
 
 /** What a strategy concluded for one rule. `limit` is in the rule's own unit: cost per window. */

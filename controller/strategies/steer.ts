@@ -1,35 +1,45 @@
 import type { Verdict } from '../../store/control.ts';
-import { highest, liveNodes } from './fleet.ts';
+import { steerByCapacity } from './capacity.ts';
+import { recall } from './memory.ts';
+import { clamp } from './observation.ts';
+import { steerPerNode } from './per-node.ts';
+import { steerBySteps } from './steps.ts';
 import type { Tick } from './strategy.ts';
+import { COLD, warm, warmShare } from './warmup.ts';
 
-function propose({ rule, nodes, nowMs, served, elapsedMs, memory }: Tick): Omit<Verdict, 'memory'> {
-  const { adaptive } = rule;
-  if (adaptive.strategy === 'per-node') {
-    const count = liveNodes(nodes, nowMs).length;
-    return { limit: adaptive.perNode * count * (1 - adaptive.headroom), reason: `${count} live nodes`, inputs: [] };
+/** `lastLimit` is what a strategy holds when it has no data. */
+function propose(tick: Tick, lastLimit: number): Verdict {
+  const { adaptive } = tick.rule;
+  switch (adaptive.strategy) {
+    case 'capacity':
+      return steerByCapacity(tick, adaptive.targets, lastLimit);
+    case 'steps':
+      return steerBySteps(tick, adaptive.signal, adaptive.steps, lastLimit);
+    case 'per-node':
+      return steerPerNode(tick, adaptive.perNode, adaptive.headroom, lastLimit);
   }
-  const last = typeof memory === 'number' ? memory : rule.limit;
-  if (adaptive.strategy === 'steps') {
-    const value = highest(nodes, adaptive.signal, nowMs);
-    const inputs = [{ signal: adaptive.signal, value }];
-    if (value === undefined) return { limit: last, reason: `holding: no reading of ${adaptive.signal}`, inputs };
-    const factor = adaptive.steps.findLast((step) => value > step.above)?.factor ?? 1;
-    return { limit: rule.limit * factor, reason: `${adaptive.signal} is ${value.toFixed(2)}`, inputs };
-  }
-  const inputs = Object.entries(adaptive.targets).map(([signal, target]) => ({
-    signal,
-    target,
-    value: highest(nodes, signal, nowMs),
-  }));
-  const over = inputs.find(({ value, target }) => value !== undefined && value > target);
-  if (over) return { limit: last * 0.9, reason: `${over.signal} is over its target`, binding: over.signal, inputs };
-  const inUse = served * rule.windowMs > 0.5 * last * elapsedMs;
-  return { limit: inUse ? last * 1.05 : last, reason: 'every signal is under its target', inputs };
 }
 
 /** One tick of an adaptive rule: its next limit, within `min` and `max`, and why. */
 export function steer(tick: Tick): Verdict {
-  const proposal = propose(tick);
-  const limit = Math.min(tick.rule.adaptive.max, Math.max(tick.rule.adaptive.min, proposal.limit));
-  return { ...proposal, limit, memory: limit };
+  const { rule } = tick;
+  const { min, max, warmupMs = 0 } = rule.adaptive;
+  const lastRate = recall(tick.memory, 'rate', (rule.limit * 1000) / rule.windowMs);
+  const proposal = propose(tick, (lastRate * rule.windowMs) / 1000);
+  // Numbers that were damaged but looked whole show only here.
+  if (!Number.isFinite(proposal.limit) && tick.memory !== undefined) return steer({ ...tick, memory: undefined });
+
+  const warmth = warm(recall(tick.memory, 'warmth', COLD), tick, warmupMs);
+  const share = warmShare(warmth, warmupMs);
+  const full = clamp(proposal.limit, min, max);
+  const notes = [proposal.reason];
+  if (proposal.limit > max) notes.push('held at max');
+  if (share < 1) notes.push(`warming up, at ${Math.round(share * 100)}%`);
+  if (Math.min(proposal.limit, full * share) < min) notes.push('held at min');
+  return {
+    ...proposal,
+    limit: Math.max(min, full * share),
+    reason: notes.join('; '),
+    memory: { ...(proposal.memory as object), rate: (full * 1000) / rule.windowMs, warmth },
+  };
 }

@@ -1,0 +1,139 @@
+// The law for signals that are a share of time spent busy: `cpu` and `eventLoop`. They are close to linear in the
+// rate, so the rate that meets the target is computed from a fitted line, long before traffic reaches it.
+//
+// Idle: the ceiling moves only as far as the evidence demands, so it neither winds up nor collapses.
+// Overloaded: a reading near 100% hides a backlog, so only a share of the ceiling is admitted until it comes down.
+//   All the work admitted meanwhile is then done, and the whole stretch is one true point on the line.
+// Recovering: the ceiling goes straight to the low end of what the line allows.
+// Late signals: one line is fitted for each possible delay, and the one that predicts best is used.
+import type { Capacity } from '../../store/control.ts';
+import { busyAt, type Doubt, fitPoint, guessLine, type Line, type Point, rangeAt } from './line.ts';
+import { BLIP_MS, clamp, isUnexplained, type Observation, type Proposal, SLOW_MS } from './observation.ts';
+import { rateBetween } from './traffic.ts';
+
+export interface CostModel extends Proposal {
+  /** One for each of DELAYS_MS. */
+  lines: Line[];
+  chosen: number;
+  /** Readings that are not yet a point: how long they span, and their mean. */
+  heldMs: number;
+  heldBusy: number;
+  /** How many readings in a row have been saturated. */
+  saturations: number;
+  /** The rate of the latest point. */
+  lastRate: number;
+  evidence: number;
+}
+
+const DELAYS_MS = [0, 1000, 2000, 3000, 4000, 5000];
+/** How much better another delay must predict before it is believed. */
+const SWITCH_LOSS = 4;
+/** A point waits for this much served cost, or this long. */
+const POINT_COST = 25;
+const POINT_MS = 2000;
+/** The variance that chance adds to a served cost, as a share of a Poisson count's. */
+const CHANCE = 0.05;
+const LONGEST_HELD_MS = 20_000;
+/** The ceiling rises to at most this many times a rate that was seen. */
+const REACH = 10;
+const SATURATED = 0.95;
+const ACTING_DOUBT: Doubt = { level: 0.5, cost: 1.5 };
+const REPORTED_DOUBT: Doubt = { level: 2, cost: 2 };
+const LEAST_SHARE = 0.1;
+
+export function startCostModel(rate: number, target: number): CostModel {
+  const lines = DELAYS_MS.map(() => guessLine(rate, target));
+  const held = { heldMs: 0, heldBusy: 0, saturations: 0 };
+  return { ceiling: rate, share: 1, state: 'learning', lines, chosen: 0, ...held, lastRate: 0, evidence: 0 };
+}
+
+function heldPoint({ heldMs, heldBusy }: CostModel, { traffic, toMs }: Observation, index: number): Point {
+  const delayMs = DELAYS_MS[index] ?? 0;
+  const rateAt = (shiftMs: number) => rateBetween(traffic, toMs - shiftMs - heldMs, toMs - shiftMs);
+  const slackMs = delayMs === 0 ? 100 : 400;
+  const rate = rateAt(delayMs);
+  const seconds = heldMs / 1000;
+  const timing = (rateAt(delayMs + slackMs) - rateAt(delayMs - slackMs)) / 2;
+  return { rate, rateVariance: timing ** 2 + (CHANCE * rate) / seconds, busy: heldBusy, seconds };
+}
+
+function chooseDelay(lines: Line[], chosen: number): number {
+  const losses = lines.map((line, index) => line.loss + (index === chosen ? 0 : SWITCH_LOSS + index / 2));
+  return Math.max(0, losses.indexOf(Math.min(...losses)));
+}
+
+function moveCeiling(ceiling: number, line: Line, rate: number, { target, startRate }: Observation): number {
+  const [low, high] = rangeAt(line, rate, target, ACTING_DOUBT);
+  return clamp(ceiling, Math.min(low, Math.max(REACH * rate, startRate)), high);
+}
+
+function capacityOf(
+  line: Line,
+  rate: number,
+  { target, nodeCount }: Observation,
+  evidence: number,
+): Capacity | undefined {
+  const [low, high] = rangeAt(line, rate, target, REPORTED_DOUBT);
+  const perSecond = Math.max(0, (target - line.background) / line.cost);
+  if (!Number.isFinite(high)) return undefined;
+  return { perSecond: clamp(perSecond, low, high), low, high, evidence, unitCost: line.cost * nodeCount };
+}
+
+/** Makes a point of the held readings and fits every line to it. */
+function learn(model: CostModel, seen: Observation): CostModel {
+  const drained = model.state === 'draining';
+  const lines = model.lines.map((line, index) => {
+    const fitted = fitPoint(line, heldPoint(model, seen, index));
+    // A backlog delays the signal too, so a saturated stretch says nothing of which delay is right.
+    return drained ? { ...fitted, loss: line.loss } : fitted;
+  });
+  const chosen = chooseDelay(lines, model.chosen);
+  const line = lines[chosen] as Line;
+  const { rate, seconds } = heldPoint(model, seen, chosen);
+  const evidence = Math.round(model.evidence + rate * seconds);
+  // With no traffic there is nothing to cut, but a ceiling that was cut may come back.
+  const ceiling =
+    rate > 0 || model.ceiling < seen.startRate ? moveCeiling(model.ceiling, line, rate, seen) : model.ceiling;
+  const capacity = capacityOf(line, rate, seen, evidence);
+  const state = capacity ? 'measured' : 'learning';
+  const held = { heldMs: 0, heldBusy: 0, saturations: 0 };
+  return { ceiling, share: 1, state, capacity, lines, chosen, ...held, lastRate: rate, evidence };
+}
+
+/** A saturated stretch gives only the least that its traffic cost, so it may lower the ceiling but teaches no line. */
+function drain(model: CostModel, line: Line, point: Point, seen: Observation): CostModel {
+  const saturations = model.saturations + 1;
+  const worse = point.busy > busyAt(line, point.rate);
+  const ceiling = worse ? Math.min(model.ceiling, (point.rate * seen.target) / point.busy) : model.ceiling;
+  // The further the target is below saturation, the larger the jump that got there and the backlog that it left.
+  const share = seen.obeyed ? Math.max(LEAST_SHARE, seen.target ** (5 * saturations)) : 1;
+  return { ...model, ceiling, share, saturations, state: 'draining' };
+}
+
+/** A slow signal is a mean over its span. If it came out clearly high, the end of the span was higher still. */
+function latestBusy(line: Line, point: Point, { value, fromMs, toMs }: Observation): number {
+  const miss = point.busy - busyAt(line, point.rate);
+  return toMs - fromMs > SLOW_MS && miss > 2 * Math.sqrt(line.noise) ? value + miss : value;
+}
+
+export function followCostModel(before: CostModel, seen: Observation): CostModel {
+  const { value, target } = seen;
+  const spanMs = seen.toMs - seen.fromMs;
+  const blipEnded = before.state === 'doubting' && value <= target;
+  if (blipEnded) return { ...before, heldMs: 0, state: before.capacity ? 'measured' : 'learning' };
+
+  const heldMs = Math.min(before.heldMs, LONGEST_HELD_MS) + spanMs;
+  const model = { ...before, heldMs, heldBusy: before.heldBusy + ((value - before.heldBusy) * spanMs) / heldMs };
+  const line = model.lines[model.chosen] as Line;
+  const point = heldPoint(model, seen, model.chosen);
+  const wasDraining = before.state === 'draining';
+
+  const rateBefore = model.evidence < POINT_COST ? 0 : Math.max(model.lastRate, Number.MIN_VALUE);
+  const unexplained = value > target && !wasDraining && isUnexplained(point.rate, rateBefore, model.ceiling);
+  if (unexplained && (heldMs < BLIP_MS || point.rate === 0)) return { ...model, state: 'doubting' };
+
+  const tooFew = point.rate * point.seconds < POINT_COST && heldMs < POINT_MS;
+  const saturated = !seen.guarded && latestBusy(line, point, seen) >= Math.max(SATURATED, (1 + target) / 2);
+  if (saturated && (wasDraining || !tooFew)) return drain(model, line, point, seen);
+  return tooFew && !wasDraining ? model : learn(model, seen);
+}
