@@ -65,8 +65,8 @@ function readOptions<Request>(options: GateOptions<Request>, ownHooks: string[])
   });
 }
 
-/** For each limiter, the key under which a request remembers the gate that charged it. */
-const marks = new WeakMap<Limiter, symbol>();
+/** For each limiter, the gate that charged each request. Adding a property to an Express request is far slower. */
+const charges = new WeakMap<Limiter, WeakMap<object, unknown>>();
 
 /** `ownHooks` names the function options that only this framework's middleware has. */
 export function createGate<Request>(
@@ -79,14 +79,14 @@ export function createGate<Request>(
   }
   const { identity, cost, style } = readOptions(options, ownHooks);
   const identify = identifier(limiter, identity);
-  const mark = marks.get(limiter) ?? Symbol('headgate');
-  marks.set(limiter, mark);
+  const chargedBy = charges.get(limiter) ?? new WeakMap();
+  charges.set(limiter, chargedBy);
 
   return async function gate(request, carrier, http) {
     if (options.skip && (await options.skip(request))) return undefined;
-    const marked = carrier as Record<symbol, unknown>;
-    if (marked[mark] === gate) return undefined;
-    if (marked[mark]) {
+    const earlier = chargedBy.get(carrier);
+    if (earlier === gate) return undefined;
+    if (earlier) {
       limiter.warn(
         'HEADGATE_CHECKED_TWICE',
         'A request met two rateLimit middlewares of one limiter. It is charged once, so the options of the second ' +
@@ -94,7 +94,7 @@ export function createGate<Request>(
       );
       return undefined;
     }
-    marked[mark] = gate;
+    chargedBy.set(carrier, gate);
 
     const attributes = identify(http);
     if (options.attributes) Object.assign(attributes, await options.attributes(request));

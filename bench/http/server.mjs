@@ -1,0 +1,67 @@
+// One contender: `node server.mjs NAME REDIS_URL PORT`. Each limiter counts by client address in a one-minute fixed
+// window that is never used up, and sends its rate-limit headers.
+import { createServer } from 'node:http';
+import fastifyRateLimit from '@fastify/rate-limit';
+import express from 'express';
+import { rateLimit as expressRateLimit } from 'express-rate-limit';
+import Fastify from 'fastify';
+import { Redis } from 'ioredis';
+import { RedisStore } from 'rate-limit-redis';
+import { createLimiter } from '../../dist/limiter/index.js';
+import { rateLimit as forExpress } from '../../dist/limiter/middleware/express.js';
+import { rateLimit as forFastify } from '../../dist/limiter/middleware/fastify.js';
+import { LIMIT, RULE } from './load.mjs';
+
+const [name, url, port] = process.argv.slice(2);
+const address = { host: '127.0.0.1', port: Number(port) };
+const HELLO = { hello: 'world' };
+const trustedProxies = ['127.0.0.1'];
+const limiter = () => createLimiter({ redis: url, namespace: name, rules: [RULE], timeoutMs: 5000 });
+const redis = () => new Redis(url, { enableAutoPipelining: name.endsWith('pipelined') });
+
+function serveExpress(...middleware) {
+  const app = express().set('trust proxy', trustedProxies);
+  for (const one of middleware) app.use(one);
+  app.get('/', (_, response) => response.json(HELLO)).listen(address);
+}
+
+async function serveFastify(prepare) {
+  const app = Fastify({ trustProxy: trustedProxies });
+  await prepare?.(app);
+  await app.get('/', async () => HELLO).listen(address);
+}
+
+function expressPeer() {
+  const client = redis();
+  const store = new RedisStore({ sendCommand: (command, ...args) => client[command.toLowerCase()](...args) });
+  serveExpress(
+    expressRateLimit({ windowMs: 60_000, limit: LIMIT, standardHeaders: 'draft-8', legacyHeaders: false, store }),
+  );
+}
+
+const fastifyPeer = () =>
+  serveFastify((app) => app.register(fastifyRateLimit, { max: LIMIT, timeWindow: 60_000, redis: redis() }));
+
+function echo(request, response) {
+  const chunks = [];
+  request.on('data', (chunk) => chunks.push(chunk));
+  request.on('end', () => {
+    const body = JSON.stringify(JSON.parse(Buffer.concat(chunks).toString()));
+    response
+      .writeHead(200, { 'content-type': 'application/json', 'content-length': Buffer.byteLength(body) })
+      .end(body);
+  });
+}
+
+await {
+  'express-bare': () => serveExpress(),
+  'express-headgate': async () => serveExpress(forExpress(await limiter(), { trustedProxies })),
+  'express-peer': expressPeer,
+  'express-peer-pipelined': expressPeer,
+  'fastify-bare': () => serveFastify(),
+  'fastify-headgate': () =>
+    serveFastify(async (app) => app.addHook('onRequest', forFastify(await limiter(), { trustedProxies }))),
+  'fastify-peer': fastifyPeer,
+  'fastify-peer-pipelined': fastifyPeer,
+  'check-bare': () => createServer(echo).listen(address),
+}[name]();
