@@ -14,7 +14,9 @@ cells.write(request, meter, { true }, function()
 end)
 if meter.journaled then
   -- A restore that is still to come must leave the counter alone, whatever is spent from it meanwhile.
-  redis.call('SADD', meter.prefix .. 'reset', request.fields[1])
-  require('clock').expire(meter.prefix .. 'reset', meter.algorithm.keepUntil - request.real)
+  local resets, lifeMs = require('saved/marker').resets, meter.algorithm.keepUntil - request.real
+  local at = string.format('%.0f', math.floor(request.real))
+  redis.call('ZADD', resets, at, meter.ledger.id .. '\n' .. request.fields[1])
+  require('clock').expire(resets, math.max(lifeMs, redis.call('PTTL', resets)))
 end
 requests.close(request)

@@ -1,102 +1,139 @@
-// Counters on their way to SQL and back. Only rules whose window is a minute or more keep a journal of changes.
-import { randomUUID } from 'node:crypto';
-import type { Rule } from '../config/rule.ts';
+// Puts saved counters back into Redis. The protocol is in lua/saved/marker.lua.
 import { hashOf, keyOfValue } from './counter-key.ts';
-import { type Meter, RuleMeters } from './meter.ts';
-import { type Cell, counterKeys, finishRequest, requestFor, writeCells } from './request.ts';
+import type { SavedCounter } from './journal.ts';
+import type { Meter, RuleMeters } from './meter.ts';
+import { type Cell, counterKeys, finishRequest, writeCells } from './request.ts';
 import type { Store } from './store.ts';
 
-export interface SavedCounter {
-  /** `counterIdOf` its rule. */
-  counterId: string;
-  shard: number;
-  /** Well-formed text of at most 240 bytes. */
-  key: string;
-  /** In the algorithm's own format, with absolute times. Empty for a counter that was reset. */
-  state: Buffer;
+const ADD = 'a';
+const DONE = '.';
+const CELLS_A_CALL = 250;
+const BYTES_A_CALL = 16_384;
+const INTERRUPTED = 'Redis was emptied again, or another leader took over the restore';
+
+export interface Marker {
+  databaseId: string | null;
+  serial: number;
+  ready: string | null;
+  unsavedResets: number;
 }
 
-export interface ChangedPage {
-  counters: SavedCounter[];
-  /** When they were read, and when they stop mattering, on Redis's clock. */
-  atMs: number;
-  expiresAtMs: number;
-  /** Call once they are saved. Until then, the next read gives the same counters with their latest state. */
-  acknowledge(): Promise<void>;
-}
-
-const JOURNALED_WINDOW_MS = 60_000;
-
-/** The rules whose counters are saved, by counter id. */
-export function savedRulesOf(store: Store, rules: Rule[]): Map<string, RuleMeters> {
-  const saved = rules.filter((rule) => rule.windowMs >= JOURNALED_WINDOW_MS);
-  return new Map(
-    saved.map((rule) => new RuleMeters(rule, store.partitions.length, true)).map((each) => [each.id, each]),
-  );
-}
-
-/** The next page of a rule's changed counters in one partition; undefined when there is none. */
-export async function readChanged(
-  store: Store,
-  meters: RuleMeters,
-  partition: number,
-): Promise<ChangedPage | undefined> {
-  const shards = Array.from({ length: meters.shards }, (_, each) => each);
-  const shard = shards.find((each) => meters.partitionOf(partition, each) === partition);
-  if (shard === undefined) return undefined;
-  const ticket = randomUUID();
-  const args = [requestFor(meters.meter(shard), []), ticket];
-  const reply = await store.runBinary<[number, number, ...Buffer[]] | null>(
-    'read-journal',
+export async function readMarker(store: Store, partition: number): Promise<Marker> {
+  type Reply = [string | null, string | null, string | null, number];
+  const [databaseId, serial, ready, unsavedResets] = await store.run<Reply>(
+    'saved/look',
     counterKeys(store, partition),
-    args,
+    [],
   );
-  if (!reply) return undefined;
-  const [atMs, expiresAtMs, ...pairs] = reply;
-  const counters: SavedCounter[] = [];
-  for (let i = 0; i < pairs.length; i += 2) {
-    counters.push({ counterId: meters.id, shard, key: String(pairs[i]), state: pairs[i + 1] as Buffer });
+  return { databaseId, serial: Number(serial), ready, unsavedResets };
+}
+
+/** Finds the limit that a key has of its own, which sets how fast its bucket refilled. */
+function overridesOf({ rule }: RuleMeters): (key: string) => number | undefined {
+  const single = rule.per.length === 1;
+  const limits = new Map(
+    rule.overrides.map(([value, limit]) => [single ? keyOfValue(value) : JSON.stringify(value), limit]),
+  );
+  return (key) => limits.get(single ? key : (/^\[("(?:[^"\\]|\\.)*")/.exec(key)?.[1] ?? ''));
+}
+
+/** One rule's restore in one partition. It takes counters in order of key, and goes on where another left off. */
+export class RuleRestore {
+  readonly partition: number;
+  readonly #store: Store;
+  readonly #meters: RuleMeters;
+  readonly #overrideOf: (key: string) => number | undefined;
+  readonly #wentBackTo: number;
+  #cursor: Buffer;
+
+  constructor(store: Store, partition: number, meters: RuleMeters, cursor: Buffer, wentBackTo: number) {
+    this.partition = partition;
+    this.#store = store;
+    this.#meters = meters;
+    this.#overrideOf = overridesOf(meters);
+    this.#cursor = cursor;
+    this.#wentBackTo = this.#cursor.toString('latin1', 0, 1) === ADD ? 0 : wentBackTo;
   }
-  const pending = store.keyIn(partition, `${meters.id}:pending`);
-  return { counters, atMs, expiresAtMs, acknowledge: () => store.run('ack-journal', [pending], [ticket]) };
+
+  /** True when Redis still needs the counter of this key that was saved under this serial. */
+  wants(key: Buffer, serial: number): boolean {
+    return serial >= this.#wentBackTo && (this.#cursor.length === 1 || key.compare(this.#cursor, 2) > 0);
+  }
+
+  async merge(counters: SavedCounter[]): Promise<void> {
+    let chunk: SavedCounter[] = [];
+    let bytes = 0;
+    for (const [index, counter] of counters.entries()) {
+      chunk.push(counter);
+      bytes += counter.state.length;
+      if (chunk.length < CELLS_A_CALL && bytes < BYTES_A_CALL && index < counters.length - 1) continue;
+      await this.#send(chunk, Buffer.concat([this.#cursor.subarray(0, 1), Buffer.from(':'), counter.key]));
+      [chunk, bytes] = [[], 0];
+    }
+  }
+
+  finish(): Promise<void> {
+    return this.#send([], Buffer.from(DONE));
+  }
+
+  async #send(counters: SavedCounter[], cursor: Buffer): Promise<void> {
+    const byMeter = new Map<Meter, (Cell & { state: Buffer })[]>();
+    for (const { key: bytes, shard, state } of counters) {
+      const key = bytes.toString();
+      const meter = this.#meters.meter(shard, this.#overrideOf(key));
+      if (!byMeter.has(meter)) byMeter.set(meter, []);
+      byMeter.get(meter)?.push({ key, hash: hashOf(key), number: 0, state });
+    }
+    writeCells(
+      Number.POSITIVE_INFINITY,
+      [...byMeter].map(([meter, cells]) => ({ meter, cells })),
+    );
+    const request = finishRequest();
+
+    const cells = [...byMeter.values()].flat().sort((a, b) => a.number - b.number);
+    const states = Buffer.allocUnsafe(cells.reduce((size, { state }) => size + 4 + state.length, 0));
+    let at = 0;
+    for (const { state } of cells) {
+      at = states.writeUInt32LE(state.length, at);
+      at += state.copy(states, at);
+    }
+    const args = [request, this.#meters.id, this.#cursor, cursor, states];
+    if (!(await this.#store.run('saved/merge', counterKeys(this.#store, this.partition), args)))
+      throw new Error(INTERRUPTED);
+    this.#cursor = cursor;
+  }
 }
 
-/** Where a saved counter belongs now, which need not be where it was: Redis may have become a cluster. */
-export function partitionOfSaved(meters: RuleMeters, { key, shard }: SavedCounter): number {
-  return meters.partitionOf(hashOf(key), shard % meters.shards);
+export interface PartitionRestore {
+  /** True when the partition's counters have been saved in another database, so that this one lacks some. */
+  foreign: boolean;
+  /** Undefined for a rule that is restored already. */
+  restoreOf(meters: RuleMeters): RuleRestore | undefined;
+  /** From here on the partition may be saved. */
+  finish(ready: string, rules: RuleMeters[]): Promise<void>;
 }
 
-/** '' in a partition that no restore has touched since it was last emptied. */
-export async function readRestoreCursor(store: Store, partition: number): Promise<string> {
-  return (await store.redis.get(store.keyIn(partition, 'restored'))) ?? '';
-}
-
-/**
- * Adds up to 500 distinct saved counters of at most 100 rules to one partition's, and moves its cursor from `from`
- * to `to`. Resolves to false, having done nothing, when the cursor is not `from`.
- */
-export async function mergeSaved(
+/** `committed` is the last serial that the database holds for the partition. */
+export async function beginRestore(
   store: Store,
   partition: number,
-  rules: Map<string, RuleMeters>,
-  counters: SavedCounter[],
-  { from, to }: { from: string; to: string },
-): Promise<boolean> {
-  const byMeter = new Map<Meter, (Cell & { state: Buffer })[]>();
-  for (const { counterId, shard, key, state } of counters) {
-    const meters = rules.get(counterId);
-    if (!meters) continue;
-    const override = meters.rule.overrides.find(([value]) => keyOfValue(value) === key)?.[1];
-    const meter = meters.meter(shard % meters.shards, override);
-    const cell = { key, hash: hashOf(key), number: 0, state };
-    byMeter.get(meter)?.push(cell) ?? byMeter.set(meter, [cell]);
-  }
-  writeCells(
-    Number.POSITIVE_INFINITY,
-    [...byMeter].map(([meter, cells]) => ({ meter, cells })),
-  );
-  const request = finishRequest();
-  const states = [...byMeter.values()].flat().sort((a, b) => a.number - b.number);
-  const keys = [...counterKeys(store, partition), store.keyIn(partition, 'restored')];
-  return (await store.run('merge-counters', keys, [request, from, to, ...states.map((cell) => cell.state)])) === 1;
+  databaseId: string,
+  committed: number,
+): Promise<PartitionRestore> {
+  const keys = counterKeys(store, partition);
+  const reply = await store.runBinary<Buffer[]>('saved/begin-restore', keys, [databaseId, committed]);
+  const marker = new Map<string, Buffer | undefined>();
+  for (let i = 0; i < reply.length; i += 2) marker.set(String(reply[i]), reply[i + 1]);
+  return {
+    foreign: String(marker.get('database')) !== databaseId,
+    restoreOf(meters) {
+      const cursor = marker.get(`at:${meters.id}`) ?? Buffer.from(ADD);
+      if (String(cursor) === DONE) return undefined;
+      return new RuleRestore(store, partition, meters, cursor, Number(String(marker.get('since'))) || 0);
+    },
+    async finish(ready, rules) {
+      const args = [databaseId, ready, ...rules.map(({ id }) => id)];
+      if (!(await store.run('saved/finish-restore', keys, args))) throw new Error(INTERRUPTED);
+    },
+  };
 }

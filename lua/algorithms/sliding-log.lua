@@ -126,6 +126,14 @@ return function(meter, request)
       entries[#entries + 1] = left > 0 and struct.pack(ENTRY, logs[cell].newest, 0, left) or nil
       return table.concat(entries)
     end,
+    weigh = function(saved)
+      local total = 0
+      for position = 1, #saved - ENTRY_BYTES + 1, ENTRY_BYTES do
+        local at, _, amount = struct.unpack(ENTRY, saved, position)
+        total = at > edge and total + amount or total
+      end
+      return total
+    end,
     merge = function(raw, saved, cell)
       used(raw, cell)
       local log = logs[cell]

@@ -143,4 +143,4 @@ local function write(request, meter, changed, encode)
   end
 end
 
-return { read = read, write = write, journalKey = journalKey }
+return { read = read, write = write, fetch = fetch, hashKey = hashKey, journalKey = journalKey, SAVED = '\1' }
