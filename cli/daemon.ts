@@ -12,9 +12,11 @@ import { messageOf } from '../config/errors.ts';
 import type { Settings } from '../config/settings.ts';
 import { startController } from '../controller/controller.ts';
 import { startPolicyKeeper } from '../controller/policy-keeper.ts';
+import { livePage } from '../history/pages/live.ts';
 import { createLimiter } from '../limiter/index.ts';
 import { readStatus } from '../store/status.ts';
 import { Store } from '../store/store.ts';
+import { exportHistoryMetrics } from './history-metrics.ts';
 import { logConnection } from './log-connection.ts';
 import { startPrivateRedis } from './private-redis.ts';
 
@@ -77,6 +79,13 @@ async function startParts(settings: Settings, role: Role | undefined, log: Logge
     role === 'agent'
       ? undefined
       : await keep(startController({ node, store, log, policy: keeper.inForce, observeTick }));
+  if (controller) {
+    const { startHistory } = await import('../history/index.ts');
+    exportHistoryMetrics(
+      metrics,
+      await keep(startHistory({ settings, store, log, leadership: controller.leadership })),
+    );
+  }
   const status = () => readStatus(store);
   exportServiceMetrics(metrics, { node, status, isLeader: () => controller?.leadership() !== undefined });
 
@@ -90,7 +99,9 @@ async function startParts(settings: Settings, role: Role | undefined, log: Logge
 
   const sampler = role === 'controller' ? undefined : await keep(startSampler({ settings, store, log }));
   if (sampler) await keep(startQueueDoors({ settings, store, limiter, metrics, log }));
-  const door = servesHttp ? await keep(startHttpDoor({ settings, log, limiter, status, metrics })) : undefined;
+  const door = servesHttp
+    ? await keep(startHttpDoor({ settings, log, limiter, status, metrics, page: livePage }))
+    : undefined;
 
   return {
     url: door?.url,

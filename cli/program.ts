@@ -1,6 +1,7 @@
 // The commands and their help. Each one's code is imported only when it runs, so that none pays for the others.
 import { createRequire } from 'node:module';
 import { Argument, Command, Option } from 'commander';
+import { REPORT_FORMATS } from '../config/settings.ts';
 
 const { version } = createRequire(import.meta.url)('headgate/package.json');
 
@@ -93,6 +94,19 @@ export function createProgram(): Command {
     .action(async (action, ids, options) =>
       (await import('./commands/dead-letters.ts')).deadLetters(file(), action, ids, options),
     );
+
+  command(
+    'report',
+    'say how much capacity is left, from saved history',
+    'report',
+    'report --since 30d --format html --output capacity.html',
+    'report --times 3           # nodes for three times the traffic',
+  )
+    .option('--since <duration>', 'how far to look back', '7d')
+    .addOption(new Option('--format <format>', 'what to print').choices(REPORT_FORMATS).default('text'))
+    .option('--times <numbers>', 'multiples of today’s traffic to count nodes for (default: 1,2,5,10)')
+    .option('-o, --output <file>', 'write to a file')
+    .action(async (options) => (await import('./commands/report.ts')).report(file(), options));
 
   return program;
 }

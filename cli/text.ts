@@ -1,10 +1,8 @@
 // Text for a terminal.
 import { formatDuration } from '../config/duration.ts';
+import { plain, table } from '../config/terminal-text.ts';
 
-/** Names and messages come from users and other nodes; a control character in one must not reach the terminal. */
-export function plain(text: string): string {
-  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, '\ufffd');
-}
+export { plain, table };
 
 export function print(...lines: string[]): void {
   process.stdout.write(`${lines.map(plain).join('\n')}\n`);
@@ -12,14 +10,6 @@ export function print(...lines: string[]): void {
 
 export function printJson(value: unknown): void {
   process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
-}
-
-/** Lines with aligned columns. */
-export function table(rows: string[][]): string[] {
-  const widths: number[] = [];
-  for (const row of rows) for (const [i, cell] of row.entries()) widths[i] = Math.max(widths[i] ?? 0, cell.length);
-  const lineOf = (row: string[]): string => row.map((cell, i) => cell.padEnd(widths[i] ?? 0)).join('  ');
-  return rows.map((row) => lineOf(row).trimEnd());
 }
 
 /** Whole from 100 up, and three figures below that. Not through Intl, which takes 30 ms to load. */

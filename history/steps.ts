@@ -1,6 +1,4 @@
-export const MINUTE_MS = 60_000;
-export const HOUR_MS = 60 * MINUTE_MS;
-export const DAY_MS = 24 * HOUR_MS;
+import { DAY_MS, HOUR_MS, MINUTE_MS } from '../config/duration.ts';
 
 /**
  * Every save adds to a row at each of these lengths, in one transaction. So the roll-ups are always complete, and

@@ -1,5 +1,6 @@
 import { counterValuesOf } from '../../limiter/attributes.ts';
 import { resetCounter } from '../../store/counters.ts';
+import { waitForResets } from '../../store/resets.ts';
 import { findRule, parseAttributes, usageError } from '../arguments.ts';
 import { loadRedisConfig } from '../load-config.ts';
 import { print } from '../text.ts';
@@ -18,6 +19,8 @@ export async function reset(file: string, name: string, pairs: string[]): Promis
       throw usageError(`${name} has ${counters}${stray === undefined ? '' : `, not "${stray}"`}. Write: ${usage}`);
     }
     await resetCounter(store, rule, counterValuesOf(rule, attributes, identity));
+    const saved = await waitForResets(store).catch(() => false);
     print(`Reset ${[name, ...pairs].join(' ')}.`);
+    if (!saved) console.error('No leader has saved this reset yet. If Redis is emptied before one does, repeat it.');
   });
 }

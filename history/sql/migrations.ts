@@ -2,8 +2,14 @@ import type { Database } from './database.ts';
 
 const DIALECTS = {
   // MySQL's collations merge texts that differ in case, accents or trailing spaces; bytes have none.
-  mysql: { name: 'varbinary(255)', text: 'longtext character set utf8mb4', bytes: 'longblob', end: 'engine = InnoDB' },
-  sqlite: { name: 'text', text: 'text', bytes: 'blob', end: 'without rowid' },
+  mysql: {
+    name: 'varbinary(255)',
+    key: 'varbinary(255)',
+    text: 'longtext character set utf8mb4',
+    bytes: 'longblob',
+    end: 'engine = InnoDB',
+  },
+  sqlite: { name: 'text', key: 'blob', text: 'text', bytes: 'blob', end: 'without rowid' },
 };
 
 type Dialect = (typeof DIALECTS)['mysql'];
@@ -13,7 +19,7 @@ type Dialect = (typeof DIALECTS)['mysql'];
  * statement by itself, so each must be safe to run again after a crash.
  */
 const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
-  ({ name, text, end }) => [
+  ({ name, key, text, bytes, end }) => [
     `create table if not exists headgate_usage (
       namespace ${name} not null, step_ms integer not null, at_ms bigint not null, rule ${name} not null,
       allowed bigint not null, refused bigint not null, shed bigint not null, would_refuse bigint not null,
@@ -34,6 +40,10 @@ const MIGRATIONS: ((dialect: Dialect) => string[])[] = [
       namespace ${name} not null, at_ms bigint not null, id ${name} not null, rule ${name} not null,
       from_limit double not null, to_limit double not null, reason ${text} not null,
       primary key (namespace, at_ms, id)) ${end}`,
+    `create table if not exists headgate_counters (
+      namespace ${name} not null, counter_id ${name} not null, counter_key ${key} not null, shard smallint not null,
+      format smallint not null, state ${bytes} not null, save_serial bigint not null, expires_ms bigint not null,
+      primary key (namespace, counter_id, counter_key, shard)) ${end}`,
     `create table if not exists headgate_state (
       namespace ${name} not null, name ${name} not null, json ${text} not null,
       primary key (namespace, name)) ${end}`,

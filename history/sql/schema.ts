@@ -55,6 +55,22 @@ interface ChangesTable {
   reason: string;
 }
 
+interface CountersTable {
+  namespace: string;
+  counter_id: string;
+  /** Bytes, though MySQL returns them as text. */
+  counter_key: Buffer;
+  shard: number;
+  /** The layout of `state`. */
+  format: number;
+  state: Buffer;
+  save_serial: number;
+  expires_ms: number;
+}
+
+/** The cells of lua/algorithms. A change to any of them needs a new number, and a way to read this one. */
+export const COUNTER_FORMAT = 1;
+
 interface StateTable {
   namespace: string;
   name: string;
@@ -66,6 +82,7 @@ export interface Tables {
   headgate_levels: LevelsTable;
   headgate_keys: KeysTable;
   headgate_changes: ChangesTable;
+  headgate_counters: CountersTable;
   headgate_state: StateTable;
 }
 
@@ -75,6 +92,7 @@ export const PRIMARY_KEYS: { [Table in keyof Tables]: (keyof Tables[Table])[] } 
   headgate_levels: ['namespace', 'step_ms', 'scope', 'at_ms', 'subject', 'name'],
   headgate_keys: ['namespace', 'step_ms', 'at_ms', 'rule', 'key_text'],
   headgate_changes: ['namespace', 'at_ms', 'id'],
+  headgate_counters: ['namespace', 'counter_id', 'counter_key', 'shard'],
   headgate_state: ['namespace', 'name'],
 };
 

@@ -1,7 +1,26 @@
+import type { ControlRecord } from '../../store/control.ts';
+import type { PublishedPolicy } from '../../store/policy.ts';
+import type { Ledger } from '../../store/usage.ts';
 import type { Database } from './database.ts';
 import { upsert } from './upsert.ts';
 
-export async function readState<Value>({ sql, namespace }: Database, name: string): Promise<Value | undefined> {
+/** The documents in `headgate_state`, by name. They are part of the stored format: add fields, never change one. */
+export interface State {
+  /** The running totals that `headgate_usage` has been brought up to, and when they were read. */
+  cursor: { atMs: number; ledgers: Ledger[] };
+  /** The id of the last limit change saved. */
+  lastChange: string;
+  /** A random name for this database, and for each partition the serial of the last save of its counters. */
+  counters: { databaseId: string; serials: Record<number, number> };
+  policy: PublishedPolicy;
+  /** The controller's last records, and how many nodes they were measured on. */
+  learned: { records: ControlRecord[]; nodes: number };
+}
+
+export async function readState<Name extends keyof State>(
+  { sql, namespace }: Database,
+  name: Name,
+): Promise<State[Name] | undefined> {
   const row = await sql
     .selectFrom('headgate_state')
     .select('json')
@@ -11,7 +30,11 @@ export async function readState<Value>({ sql, namespace }: Database, name: strin
   return row && JSON.parse(row.json);
 }
 
-export function writeState(database: Database, name: string, value: unknown): Promise<void> {
+export function writeState<Name extends keyof State>(
+  database: Database,
+  name: Name,
+  value: State[Name],
+): Promise<void> {
   return upsert(database, 'headgate_state', [{ name, json: JSON.stringify(value) }], { json: 'replace' });
 }
 

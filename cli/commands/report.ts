@@ -1,0 +1,69 @@
+import { existsSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { parseDuration, SECOND_MS } from '../../config/duration.ts';
+import { HeadgateError, messageOf } from '../../config/errors.ts';
+import type { ReportFormat, Settings } from '../../config/settings.ts';
+import { render } from '../../history/report/render.ts';
+import { type Findings, noFindings, type ReportOptions, readFindings } from '../../history/report/report.ts';
+import { openDatabase } from '../../history/sql/database.ts';
+import { migrate, readVersion } from '../../history/sql/migrate.ts';
+import { usageError } from '../arguments.ts';
+import { loadConfig } from '../load-config.ts';
+import { plain, print } from '../text.ts';
+
+const MOST_TIMES = 10_000;
+
+function parseSince(text: string): number {
+  let ms = 0;
+  try {
+    ms = parseDuration(text);
+  } catch {
+    // The message below serves for this too.
+  }
+  if (ms < SECOND_MS) throw usageError(`--since is "${text}". Use how far to look back, such as 30m, 12h or 7d.`);
+  return ms;
+}
+
+function parseMultiples(text: string): number[] {
+  const multiples = text.split(',').map((part) => (/^\s*\d+(\.\d+)?\s*$/.test(part) ? Number(part) : 0));
+  if (multiples.every((times) => times > 0 && times <= MOST_TIMES)) return [...new Set(multiples)];
+  throw usageError(`--times is "${text}". Use multiples of today's traffic, up to ${MOST_TIMES}, such as 3 or 1.5,3.`);
+}
+
+/** Creates neither the file nor the tables: those belong to the daemon's user. */
+async function find(settings: Settings, options: ReportOptions): Promise<Findings> {
+  const database = openDatabase(settings);
+  const local = database.engine === 'sqlite';
+  try {
+    if ((!local || existsSync(database.location)) && (await readVersion(database)) > 0) {
+      await migrate(database);
+      return await readFindings(database, options);
+    }
+    const hint = local ? ' Without a "database" setting, only a node that has led holds any.' : '';
+    console.error(plain(`No history is in ${database.location} yet. \`headgate run\` saves it.${hint}`));
+    return noFindings(settings.namespace, options);
+  } catch (error) {
+    if (error instanceof HeadgateError) throw error;
+    const fix = local ? 'Run this as the daemon’s user.' : 'Check that it is running, and the "database" setting.';
+    throw new HeadgateError('HEADGATE_NO_DATABASE', `Cannot read ${database.location} (${messageOf(error)}). ${fix}`);
+  } finally {
+    await database.sql.destroy();
+  }
+}
+
+export async function report(
+  file: string,
+  { since, format, times, output }: { since: string; format: ReportFormat; times?: string; output?: string },
+): Promise<void> {
+  const sinceMs = parseSince(since);
+  const multiples = times === undefined ? undefined : parseMultiples(times);
+  const settings = loadConfig(file);
+  const options = { sinceMs: Math.min(sinceMs, settings.persist.keepMs), nowMs: Date.now(), multiples };
+  const findings = await find(settings, options);
+  const text = render(findings, format);
+  if (output === undefined) return void process.stdout.write(text);
+  await writeFile(output, text, { mode: 0o600 }).catch((error: unknown) => {
+    throw usageError(`Cannot write ${output} (${messageOf(error)}). Give --output a file in a folder that exists.`);
+  });
+  print(findings.report.conclusion, `Wrote ${output}.`);
+}

@@ -1,0 +1,82 @@
+import { sql } from 'kysely';
+import { DAY_MS, HOUR_MS } from '../config/duration.ts';
+import type { Context } from './context.ts';
+import type { Database } from './sql/database.ts';
+import { SCOPES, type Tables } from './sql/schema.ts';
+import { exclusively } from './sql/state.ts';
+import { bucketOf, KEY_STEPS_MS, STEPS } from './steps.ts';
+
+const BUCKETS_A_DELETE = 10;
+const KEYS_A_BUCKET = 100;
+const HOURLY_KEYS_KEEP_MS = 16 * DAY_MS;
+
+/** Deletes the rows that begin before `beforeMs`, oldest first and `sliceMs` at a time, so that no statement is long. */
+async function dropBefore(
+  { database, proceed }: Context,
+  table: keyof Tables,
+  prefix: Record<string, string | number>,
+  beforeMs: number,
+  sliceMs: number,
+): Promise<void> {
+  const equalities = Object.entries({ namespace: database.namespace, ...prefix });
+  const rows = sql`from ${sql.table(table)} where ${sql.join(
+    equalities.map(([column, value]) => sql`${sql.ref(column)} = ${value}`),
+    sql` and `,
+  )}`;
+  for (;;) {
+    proceed();
+    const first = await sql<{ at_ms: number }>`select at_ms ${rows} order by at_ms limit 1`.execute(database.sql);
+    const oldestMs = first.rows[0]?.at_ms;
+    if (oldestMs === undefined || oldestMs >= beforeMs) return;
+    await sql`delete ${rows} and at_ms < ${Math.min(beforeMs, oldestMs + sliceMs)}`.execute(database.sql);
+  }
+}
+
+/** Drops every row whose whole bucket is older than `keepMs`, or than its step is kept. */
+export async function dropOldHistory(context: Context, nowMs: number, keepMs: number): Promise<void> {
+  const drop = (table: keyof Tables, stepMs: number, stepKeepMs: number, scope = {}): Promise<void> => {
+    const beforeMs = bucketOf(nowMs - Math.min(keepMs, stepKeepMs), stepMs);
+    return dropBefore(context, table, { step_ms: stepMs, ...scope }, beforeMs, BUCKETS_A_DELETE * stepMs);
+  };
+  for (const step of STEPS) {
+    await drop('headgate_usage', step.stepMs, step.keepMs);
+    for (const scope of SCOPES) await drop('headgate_levels', step.stepMs, step.keepMs, { scope });
+  }
+  for (const stepMs of KEY_STEPS_MS) {
+    await drop('headgate_keys', stepMs, stepMs === HOUR_MS ? HOURLY_KEYS_KEEP_MS : keepMs);
+  }
+  await dropBefore(context, 'headgate_changes', {}, nowMs - keepMs, DAY_MS);
+}
+
+/** Keeps only each rule's heaviest keys in the buckets from `fromMs` on, so that a flood of keys fills no disk. */
+export async function dropLightKeys(database: Database, fromMs: number): Promise<void> {
+  const { namespace } = database;
+  for (const stepMs of KEY_STEPS_MS) {
+    const crowded = await database.sql
+      .selectFrom('headgate_keys')
+      .select(['at_ms', 'rule'])
+      .where((eb) => eb.and({ namespace, step_ms: stepMs }))
+      .where('at_ms', '>=', bucketOf(fromMs, stepMs))
+      .groupBy(['at_ms', 'rule'])
+      .having((eb) => eb.fn.countAll(), '>', KEYS_A_BUCKET)
+      .execute();
+    for (const { at_ms, rule } of crowded) {
+      const bucket = { namespace, step_ms: stepMs, at_ms, rule };
+      await exclusively(database, async (held) => {
+        const heaviest = await held.sql
+          .selectFrom('headgate_keys')
+          .select('key_text')
+          .where((eb) => eb.and(bucket))
+          .orderBy('requests', 'desc')
+          .limit(KEYS_A_BUCKET)
+          .execute();
+        const kept = heaviest.map((row) => row.key_text);
+        await held.sql
+          .deleteFrom('headgate_keys')
+          .where((eb) => eb.and(bucket))
+          .where('key_text', 'not in', kept)
+          .execute();
+      });
+    }
+  }
+}

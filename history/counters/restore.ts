@@ -1,0 +1,72 @@
+import { hashOf } from '../../store/counter-key.ts';
+import { listJournals, relist } from '../../store/journal.ts';
+import type { RuleMeters } from '../../store/meter.ts';
+import { beginRestore, type RuleRestore } from '../../store/saved-counters.ts';
+import type { Context } from '../context.ts';
+import type { State } from '../sql/state.ts';
+import { readCounters, type StoredCounter } from './rows.ts';
+
+/** One pass over the rule's rows serves every partition, however many there were when they were saved. */
+async function restoreRule({ store, database, proceed }: Context, meters: RuleMeters, restores: RuleRestore[]) {
+  const byPartition = new Map(restores.map((restore) => [restore.partition, restore]));
+  const nowMs = await store.now();
+  let count = 0;
+  const merge = (page: StoredCounter[]): Promise<unknown> => {
+    const shares = new Map(restores.map((restore) => [restore, [] as StoredCounter[]]));
+    for (const counter of page) {
+      if (counter.expiresAtMs < nowMs || counter.shard >= meters.shards) continue;
+      const restore = byPartition.get(meters.partitionOf(hashOf(counter.key.toString()), counter.shard));
+      if (restore?.wants(counter.key, counter.serial)) shares.get(restore)?.push(counter);
+    }
+    for (const share of shares.values()) count += share.length;
+    return Promise.all([...shares].map(([restore, share]) => restore.merge(share)));
+  };
+
+  // SQL reads the next page while Redis merges the last.
+  const pages = readCounters(database, meters.id);
+  for (let page = await pages.next(); !page.done; ) {
+    proceed();
+    [page] = await Promise.all([pages.next(), merge(page.value)]);
+  }
+  await Promise.all(restores.map((restore) => restore.finish()));
+  return count;
+}
+
+/**
+ * Gives partitions whatever they lack of the saved counters, and marks them `ready`. If their counters were last saved
+ * in another database, lists them all to be saved in this one.
+ */
+export async function restorePartitions(
+  context: Context,
+  partitions: number[],
+  { rules, ready }: { rules: RuleMeters[]; ready: string },
+  { databaseId, serials }: State['counters'],
+): Promise<void> {
+  const { store, log, proceed } = context;
+  const startedAt = performance.now();
+  const begun = await Promise.all(
+    partitions.map(async (partition) => ({
+      partition,
+      ...(await beginRestore(store, partition, databaseId, serials[partition] ?? 0)),
+    })),
+  );
+  let counters = 0;
+  for (const meters of rules) {
+    const restores = begun.flatMap(({ restoreOf }) => restoreOf(meters) ?? []);
+    if (restores.length > 0) counters += await restoreRule(context, meters, restores);
+  }
+  for (const { partition, foreign, finish } of begun) {
+    for (const journal of foreign ? await listJournals(store, partition, rules) : []) {
+      for await (const _ of relist(store, partition, journal)) proceed();
+    }
+    await finish(ready, rules);
+  }
+  const ms = Math.round(performance.now() - startedAt);
+  if (counters > 0) log.info({ counters, ms }, 'Restored saved counters to Redis');
+  if (begun.some(({ foreign }) => foreign)) {
+    log.warn(
+      { database: context.database.location },
+      'Counters were last saved in another database; saving all of them here',
+    );
+  }
+}

@@ -1,0 +1,59 @@
+import { type Journal, JournalReading, listJournals } from '../../store/journal.ts';
+import type { RuleMeters } from '../../store/meter.ts';
+import type { Context } from '../context.ts';
+import type { Database } from '../sql/database.ts';
+import { exclusively, readState, type State, writeState } from '../sql/state.ts';
+import { writeCounters } from './rows.ts';
+
+// Larger transactions write each page of the table fewer times; smaller ones hold the lock for less long.
+const COUNTERS_A_TRANSACTION = 40_000;
+const BYTES_A_TRANSACTION = 8 << 20;
+
+/** Writes from the front of `journals` until the transaction is full. */
+async function copy(held: Database, reading: JournalReading, journals: Journal[]): Promise<void> {
+  let [count, bytes] = [0, 0];
+  let writing: Promise<void> | undefined;
+  for (const journal of journals) {
+    while (reading.entriesRead(journal) < journal.entries) {
+      const full = count >= COUNTERS_A_TRANSACTION || bytes >= BYTES_A_TRANSACTION;
+      const before = reading.entriesRead(journal);
+      // Redis reads the next page while SQL writes the last, which must end before the transaction does.
+      const [{ counters, expiresAtMs }] = await Promise.all([reading.read(journal), writing]).finally(() => writing);
+      writing = writeCounters(held, journal.meters.id, counters, reading.serial, expiresAtMs);
+      count += counters.length;
+      for (const { state } of counters) bytes += state.length;
+      // Only whole entries are acknowledged, so at least one must be finished.
+      if (full && reading.entriesRead(journal) > before) return writing;
+    }
+  }
+  return writing;
+}
+
+/**
+ * Saves the counters of a partition that have changed by now; later changes wait for the next call. Saving a counter
+ * twice does no harm, so journals are acknowledged only after the commit. Calls `onCommit` with each new state.
+ */
+export async function savePartition(
+  { store, database, proceed }: Context,
+  partition: number,
+  rules: RuleMeters[],
+  onCommit: (state: State['counters']) => void,
+): Promise<void> {
+  let journals = await listJournals(store, partition, rules);
+  for (;;) {
+    journals = journals.filter(({ entries }) => entries > 0);
+    if (journals.length === 0) return;
+    proceed();
+    const { reading, state } = await exclusively(database, async (held) => {
+      const { databaseId = '', serials = {} } = (await readState(held, 'counters')) ?? {};
+      const reading = await JournalReading.begin(store, partition, databaseId, serials[partition] ?? 0);
+      await copy(held, reading, journals);
+      const state = { databaseId, serials: { ...serials, [partition]: reading.serial } };
+      await writeState(held, 'counters', state);
+      return { reading, state };
+    });
+    onCommit(state);
+    await reading.acknowledge();
+    for (const journal of journals) journal.entries -= reading.entriesRead(journal);
+  }
+}

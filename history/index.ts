@@ -1,0 +1,88 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { schedule } from 'node-cron';
+import type { Logger } from 'pino';
+import { SECOND_MS } from '../config/duration.ts';
+import type { Settings } from '../config/settings.ts';
+import type { Leadership } from '../store/election.ts';
+import type { Store } from '../store/store.ts';
+import { Interrupted, Job } from './job.ts';
+import { type Health, LeaderJobs } from './leader-jobs.ts';
+import { openDatabase } from './sql/database.ts';
+import { watchForOtherNodes } from './sqlite-warning.ts';
+
+const FIRST_RESTORE_MS = 1500;
+const LAST_FLUSH_MS = 8000;
+/** node-cron skips a run that starts later than this. */
+const LATE_RUN_MS = 60_000;
+
+export interface HistoryOptions {
+  settings: Settings;
+  store: Store;
+  log: Logger;
+  leadership(): Leadership | undefined;
+}
+
+export interface History {
+  /** Resolves when a daemon that leads from its start has restored the counters, or has tried for a moment. */
+  first: Promise<void>;
+  /** Undefined unless this daemon leads. */
+  health(): Health | undefined;
+  /** On the leader, first saves what is unsaved, for a few seconds at most. */
+  stop(): Promise<void>;
+}
+
+function endsWithin(ms: number, work: Promise<void>): Promise<boolean> {
+  return Promise.race([work.then(() => true), sleep(ms, false, { ref: false })]);
+}
+
+/** Saves, restores, ages and reports while this daemon leads. A failure is logged and retried. */
+export function startHistory({ settings, store, log, leadership }: HistoryOptions): History {
+  const database = openDatabase(settings);
+  let [stopping, closed] = [false, false];
+  function proceed(): void {
+    if (closed || !leadership()) throw new Interrupted();
+  }
+  const jobLog = log.child({ database: database.location });
+  const jobs = new LeaderJobs({ store, database, log: jobLog, proceed }, settings.persist);
+  const lookAround = watchForOtherNodes(settings, store, log);
+
+  async function beat(): Promise<void> {
+    if (stopping || store.redis.status !== 'ready') return;
+    lookAround();
+    const term = leadership()?.term;
+    if (term !== undefined) await jobs.beat(term);
+  }
+
+  // A cron expression has nothing finer than a second, so a shorter `persist.every` divides the second.
+  const beats = Math.ceil(SECOND_MS / settings.persist.everyMs);
+  const cron = { missedExecutionTolerance: LATE_RUN_MS, suppressMissedWarning: true };
+  const everySecond = (): void => {
+    for (let i = 0; i < beats; i++) setTimeout(beat, (i * SECOND_MS) / beats).unref();
+  };
+  const tasks = [schedule('* * * * * *', everySecond, cron)];
+  const first = endsWithin(FIRST_RESTORE_MS, beat()).then(() => {});
+
+  const { report } = settings;
+  if (report) {
+    const job = new Job('Writing the scheduled report', jobLog);
+    const write = async (): Promise<void> => {
+      const { writeReportFile } = await import('./report/file.ts');
+      log.info({ file: await writeReportFile(database, report, Date.now()) }, 'Wrote a report');
+    };
+    tasks.push(schedule(report.cron, () => leadership() && job.attempt(() => jobs.withTables(write)), cron));
+  }
+
+  return {
+    first,
+    health: () => leadership() && jobs.health,
+    async stop() {
+      stopping = true;
+      for (const task of tasks) await task.destroy();
+      if (leadership() && !(await endsWithin(LAST_FLUSH_MS, jobs.flush()))) {
+        jobLog.warn('Stopped before everything was saved; the rest waits in Redis for the next leader');
+      }
+      closed = true;
+      await database.sql.destroy();
+    },
+  };
+}

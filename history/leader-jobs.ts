@@ -1,0 +1,166 @@
+import { HOUR_MS, MINUTE_MS } from '../config/duration.ts';
+import type { Settings } from '../config/settings.ts';
+import { appendToBacklog } from '../store/backlog.ts';
+import { dropLightKeys, dropOldHistory } from './ageing.ts';
+import type { Context } from './context.ts';
+import { CounterKeeper } from './counters/keeper.ts';
+import { dropExpiredCounters } from './counters/rows.ts';
+import { Job } from './job.ts';
+import { recallLearned, saveLearned } from './learned.ts';
+import { migrate } from './sql/migrate.ts';
+import { saveBacklog } from './usage/save.ts';
+import { takeSnapshot } from './usage/snapshot.ts';
+
+export interface Health {
+  /** Snapshots that wait for SQL. */
+  backlog: number;
+  /** Snapshots that a full backlog has dropped since this daemon started. */
+  dropped: number;
+  /** The age of the oldest change that may be unsaved. */
+  lagMs: number;
+}
+
+/** Beats come a little early or late, and one that is a moment early must not put a job off to the next. */
+const BEAT_SLACK = 0.25;
+
+/** What the leader does for history. Each job fails and retries alone; only the snapshot needs no SQL. */
+export class LeaderJobs {
+  readonly #context: Context;
+  readonly #persist: Settings['persist'];
+  readonly #counters: CounterKeeper;
+  readonly #jobs: Record<'snapshot' | 'usage' | 'counters' | 'ageing', Job>;
+  /** When each kind of work that has succeeded last began, by `performance.now()`. */
+  readonly #done = new Map<string, number>();
+  #term: number | undefined;
+  #termBeganAt = 0;
+  #migrated: Promise<void> | undefined;
+  #recalled: { term: number | undefined; trustedFromMs: number } | undefined;
+  #keysTrimmedAtMs = 0;
+  #backlog = 0;
+  #dropped = 0;
+
+  constructor(context: Context, persist: Settings['persist']) {
+    const { log } = context;
+    this.#context = context;
+    this.#persist = persist;
+    this.#counters = new CounterKeeper(context);
+    this.#jobs = {
+      snapshot: new Job('Reading usage for history', log),
+      usage: new Job('Saving history', log),
+      counters: new Job('Saving and restoring counters', log),
+      ageing: new Job('Dropping old history', log),
+    };
+  }
+
+  get health(): Health {
+    const savedAt = Math.min(...['usage', 'counters'].map((name) => this.#done.get(name) ?? 0));
+    const lagMs = performance.now() - Math.max(savedAt, this.#termBeganAt);
+    return { backlog: this.#backlog, dropped: this.#dropped, lagMs };
+  }
+
+  /** Starts whatever is due. Call it at least once a second while leading. */
+  async beat(term: number): Promise<void> {
+    if (term !== this.#term) {
+      this.#term = term;
+      this.#termBeganAt = performance.now();
+      this.#counters.forget();
+      for (const job of Object.values(this.#jobs)) job.hurry();
+    }
+    await Promise.all([this.#keepCounters(), this.#keepUsage()]);
+    void this.#jobs.ageing.attempt(() => this.#age());
+  }
+
+  /** Saves all that has happened up to now, without waiting for its time or for a retry. */
+  async flush(): Promise<void> {
+    const afresh = async (name: 'snapshot' | 'usage' | 'counters'): Promise<void> => {
+      await this.#jobs[name].idle;
+      this.#jobs[name].hurry();
+      this.#done.delete(name);
+    };
+    await afresh('snapshot');
+    await this.#takeSnapshot();
+    await Promise.all([
+      afresh('counters').then(() => this.#keepCounters()),
+      afresh('usage').then(() => this.#saveUsage()),
+    ]);
+  }
+
+  /** Runs `work` on tables that are up to date. A failure may mean another database, so they are then checked again. */
+  async withTables(work: () => Promise<void>): Promise<void> {
+    try {
+      this.#migrated ??= migrate(this.#context.database);
+      await this.#migrated;
+      await work();
+    } catch (error) {
+      this.#migrated = undefined;
+      throw error;
+    }
+  }
+
+  #isDue(name: string, everyMs: number): boolean {
+    const slackMs = Math.min(everyMs, 1000) * BEAT_SLACK;
+    return performance.now() - (this.#done.get(name) ?? Number.NEGATIVE_INFINITY) >= everyMs - slackMs;
+  }
+
+  async #timed(name: string, work: () => Promise<void>): Promise<void> {
+    const beganAt = performance.now();
+    await work();
+    this.#done.set(name, beganAt);
+  }
+
+  #keepCounters(): Promise<void> {
+    return this.#jobs.counters.attempt(() => {
+      const due = this.#isDue('counters', this.#persist.everyMs);
+      const sync = (): Promise<void> => this.withTables(() => this.#counters.sync(due));
+      return due ? this.#timed('counters', sync) : sync();
+    });
+  }
+
+  async #keepUsage(): Promise<void> {
+    if (this.#isDue('snapshot', this.#persist.everyMs)) await this.#takeSnapshot();
+    if (this.#backlog > 0 || this.#recalled?.term !== this.#term) await this.#saveUsage();
+  }
+
+  #takeSnapshot(): Promise<void> {
+    const { store } = this.#context;
+    return this.#jobs.snapshot.attempt(() =>
+      this.#timed('snapshot', async () => {
+        const { length, dropped } = await appendToBacklog(store, JSON.stringify(await takeSnapshot(store)));
+        this.#backlog = length;
+        this.#dropped += dropped;
+      }),
+    );
+  }
+
+  #saveUsage(): Promise<void> {
+    const save = async (): Promise<void> => {
+      const term = this.#term;
+      if (!this.#recalled || this.#recalled.term !== term) {
+        this.#recalled = { term, trustedFromMs: await recallLearned(this.#context) };
+      }
+      await saveLearned(this.#context, this.#recalled.trustedFromMs);
+      await saveBacklog(this.#context, this.#persist.everyMs, (left) => {
+        this.#backlog = left;
+      });
+    };
+    return this.#jobs.usage.attempt(() => this.#timed('usage', () => this.withTables(save)));
+  }
+
+  async #age(): Promise<void> {
+    const { store, database, proceed } = this.#context;
+    // While saving fails, so would this.
+    if (!this.#isDue('ageing', MINUTE_MS) || this.#backlog > 0) return;
+    await this.#timed('ageing', () =>
+      this.withTables(async () => {
+        const nowMs = await store.now();
+        await dropLightKeys(database, this.#keysTrimmedAtMs - MINUTE_MS);
+        this.#keysTrimmedAtMs = nowMs;
+        await dropOldHistory(this.#context, nowMs, this.#persist.keepMs);
+        if (!this.#isDue('sweep', HOUR_MS)) return;
+        await this.#timed('sweep', async () => {
+          for await (const _ of dropExpiredCounters(database, nowMs)) proceed();
+        });
+      }),
+    );
+  }
+}

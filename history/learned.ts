@@ -1,0 +1,57 @@
+// The rules in force, what the controller has learned, and the changes that it made.
+import { CONTROL_PERIOD_MS } from '../config/settings.ts';
+import { readChanges } from '../store/changes.ts';
+import { readControlRecords, restoreControlRecord } from '../store/control.ts';
+import { readPolicy, restorePolicy } from '../store/policy.ts';
+import type { Context } from './context.ts';
+import { fitName } from './sql/schema.ts';
+import { exclusively, readState, writeState } from './sql/state.ts';
+import { upsert } from './sql/upsert.ts';
+import { readLiveNodes } from './usage/snapshot.ts';
+
+const ADOPTION_MS = 3 * CONTROL_PERIOD_MS;
+
+/**
+ * Hands Redis the saved rules if it has none, and offers the saved records to the controller. Resolves to the time
+ * after which Redis's records are at least as good as the saved ones.
+ */
+export async function recallLearned({ store, database }: Context): Promise<number> {
+  const [policy, learned] = [await readState(database, 'policy'), await readState(database, 'learned')];
+  if (policy && !(await readPolicy(store))) await restorePolicy(store, policy);
+  const records = learned?.records ?? [];
+  await Promise.all(records.map((record) => restoreControlRecord(store, record)));
+  return records.length > 0 ? (await store.now()) + ADOPTION_MS : 0;
+}
+
+/** A record made before `trustedFromMs` may come from a controller that began with nothing, so it is passed over. */
+export function saveLearned({ store, database, proceed }: Context, trustedFromMs: number): Promise<void> {
+  return exclusively(database, async (held) => {
+    const [published, live, nodes] = await Promise.all([
+      readPolicy(store),
+      readControlRecords(store),
+      store.now().then((nowMs) => readLiveNodes(store, nowMs)),
+    ]);
+    proceed();
+    if (published) {
+      if ((await readState(held, 'policy'))?.atMs !== published.atMs) await writeState(held, 'policy', published);
+      const saved = await readState(held, 'learned');
+      const records = published.policy.rules.flatMap(({ name, adaptive }) => {
+        const record = live.get(name);
+        if (!adaptive) return [];
+        return record && record.atMs >= trustedFromMs
+          ? record
+          : (saved?.records.find(({ rule }) => rule === name) ?? []);
+      });
+      // With no node left, as in a shutdown, the estimates are about nothing.
+      if (nodes.length > 0 || !saved) await writeState(held, 'learned', { records, nodes: nodes.length });
+    }
+
+    const changes = await readChanges(store, await readState(held, 'lastChange'));
+    const rows = changes.map(({ id, atMs, rule, from, to, reason }) => {
+      return { at_ms: Math.floor(atMs), id, rule: fitName(rule), from_limit: from, to_limit: to, reason };
+    });
+    await upsert(held, 'headgate_changes', rows, {});
+    const last = changes.at(-1);
+    if (last) await writeState(held, 'lastChange', last.id);
+  });
+}

@@ -1,0 +1,95 @@
+// The charts of the report and of the live page. uPlot is a global there.
+import { amount, percent, rate, SHARE_SIGNALS } from './figures.js';
+
+const CHART_HEIGHT = 190;
+const UNITS = { rate, share: percent, plain: amount };
+
+const LINES = {
+  demand: { color: '--blue' },
+  peak: { color: '--blue', width: 1, faint: true },
+  allowed: { color: '--green', filled: true },
+  limit: { color: '--amber', dash: [6, 4] },
+  capacity: { color: '--violet', dash: [2, 3] },
+  mean: { color: '--blue', filled: true },
+  'highest node': { color: '--violet', width: 1 },
+  target: { color: '--red', dash: [6, 4] },
+};
+
+export const unitOfSignal = (signal) => (SHARE_SIGNALS.includes(signal) ? 'share' : 'plain');
+
+function cssColor(name) {
+  return getComputedStyle(document.documentElement).getPropertyValue(name).trim();
+}
+
+/** A value between two gaps draws no line, so it gets a dot. */
+function loners(plot, line) {
+  const values = plot.data[line];
+  return [...values.keys()].filter((i) => values[i] != null && values[i - 1] == null && values[i + 1] == null);
+}
+
+function lineOf(label, format) {
+  const { color, width = 1.75, dash, filled, faint } = LINES[label];
+  return {
+    label,
+    width,
+    dash,
+    stroke: () => cssColor(color) + (faint ? '70' : ''),
+    fill: filled ? () => `${cssColor(color)}22` : undefined,
+    points: { show: false, filter: loners, size: 5, fill: () => cssColor(color) },
+    value: (_, value) => (value == null ? '' : format(value)),
+  };
+}
+
+function timeLabels(plot, seconds, timeZone) {
+  const gap = seconds[1] - seconds[0];
+  const date = { month: 'short', day: 'numeric' };
+  const time = { hour: '2-digit', minute: '2-digit', second: gap < 60 ? '2-digit' : undefined };
+  const manyDays = plot.scales.x.max - plot.scales.x.min > 86_400;
+  const parts = gap >= 86_400 ? date : { ...time, weekday: manyDays ? 'short' : undefined };
+  return seconds.map((at) => new Date(at * 1000).toLocaleString('en-GB', { ...parts, timeZone }));
+}
+
+/**
+ * Adds a chart to `parent`, whose `show` takes `[seconds, ...values of each line]`.
+ * `labels` are keys of LINES. A `live` chart is in local time; any other is in UTC, and zooms when dragged.
+ */
+export function addChart(parent, { title, unit, labels, live = false }) {
+  const figure = parent.appendChild(document.createElement('figure'));
+  if (title) figure.appendChild(document.createElement('figcaption')).textContent = title;
+  const format = UNITS[unit];
+  const timeZone = live ? undefined : 'UTC';
+  const axis = {
+    stroke: () => cssColor('--soft'),
+    grid: { stroke: () => cssColor('--line'), width: 1 },
+    ticks: { show: false },
+  };
+  const when = (_, at) => (at == null ? '' : new Date(at * 1000).toLocaleString('sv', { timeZone }));
+  const options = {
+    width: figure.clientWidth,
+    height: CHART_HEIGHT,
+    padding: [8, 26, 0, 0],
+    tzDate: live ? undefined : (at) => uPlot.tzDate(new Date(at * 1000), 'Etc/UTC'),
+    cursor: { drag: { x: !live }, y: false },
+    scales: { y: { range: (_, __, most) => [0, Math.max((most || 1) * 1.08, unit === 'share' ? 1 : 0)] } },
+    axes: [
+      { ...axis, size: 28, space: 85, values: (plot, seconds) => timeLabels(plot, seconds, timeZone) },
+      {
+        ...axis,
+        values: (_, values) => values.map(format),
+        size: (_, texts) => 18 + 7 * Math.max(4, ...(texts ?? []).map((text) => text.length)),
+      },
+    ],
+    series: [{ label: ' ', value: when }, ...labels.map((label) => lineOf(label, format))],
+  };
+  const plot = new uPlot(options, [[], ...labels.map(() => [])], figure);
+  const observer = new ResizeObserver(() => plot.setSize({ width: figure.clientWidth, height: CHART_HEIGHT }));
+  observer.observe(figure);
+  return {
+    show: (columns) => plot.setData(columns),
+    remove() {
+      observer.disconnect();
+      plot.destroy();
+      figure.remove();
+    },
+  };
+}

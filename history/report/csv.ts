@@ -1,0 +1,61 @@
+import { LISTED_KEYS } from './lists.ts';
+import type { Report } from './report.ts';
+
+type Cell = string | number | null | undefined;
+type RuleRow = Report['rules'][number];
+
+const iso = (atMs: number | null | undefined): Cell => (atMs ? new Date(atMs).toISOString() : null);
+
+function cellsOf(report: Report, rule: Partial<RuleRow>): Record<string, Cell> {
+  const { demand, capacity, headroom, overload, costChange, trend } = rule;
+  const change = costChange === 'steady' ? { factor: 1, atMs: null } : costChange;
+  const multiples = report.rules.find(({ nodesNeeded }) => nodesNeeded.length > 0)?.nodesNeeded ?? [];
+  const keys = Array.from({ length: LISTED_KEYS }, (_, i) => [
+    [`key_${i + 1}`, rule.heaviestKeys?.[i]?.key],
+    [`key_${i + 1}_requests`, rule.heaviestKeys?.[i]?.requests],
+  ]);
+  return {
+    rule: rule.name,
+    conclusion: rule.conclusion,
+    from: iso(report.fromMs),
+    to: iso(report.toMs),
+    allowed: rule.allowed,
+    refused: rule.refused,
+    shed: rule.shed,
+    would_refuse: rule.wouldRefuse,
+    degraded: rule.degraded,
+    peak_per_second: demand?.peak,
+    p95_per_second: demand?.p95,
+    mean_per_second: demand?.mean,
+    capacity_per_second: capacity?.perSecond,
+    capacity_low: capacity?.low,
+    capacity_high: capacity?.high,
+    capacity_evidence: capacity?.evidence,
+    binding_signal: capacity?.signal,
+    nodes: capacity?.nodes,
+    headroom_at_peak: headroom?.atPeak,
+    headroom_at_p95: headroom?.atP95,
+    overload_episodes: overload?.count,
+    overload_seconds: overload && overload.totalMs / 1000,
+    cost_factor: change?.factor,
+    cost_changed_at: iso(change?.atMs),
+    trend: trend?.direction,
+    trend_per_week: trend?.perWeek,
+    headroom_runs_out: iso(trend?.runsOutAtMs),
+    ...Object.fromEntries(keys.flat()),
+    ...Object.fromEntries(multiples.map(({ times }, i) => [`nodes_for_${times}x`, rule.nodesNeeded?.[i]?.nodes])),
+  };
+}
+
+function encode(cell: Cell): string {
+  if (typeof cell !== 'string') return typeof cell === 'number' ? String(Number(cell.toFixed(4))) : '';
+  // A spreadsheet runs a cell that starts like a formula, even in quotes, unless an apostrophe comes first.
+  const text = (/^\s*[=+\-@＝＋－＠]|^[\t\r\n]/.test(cell) ? `'${cell}` : cell).replace(/[^\P{Cc}\t\r\n]/gu, '\ufffd');
+  return /[",;\s]/.test(text) ? `"${text.replaceAll('"', '""')}"` : text;
+}
+
+/** One row a rule. An empty cell means not enough data. */
+export function renderCsv(report: Report): string {
+  const rows = [Object.keys(cellsOf(report, {})), ...report.rules.map((rule) => Object.values(cellsOf(report, rule)))];
+  return rows.map((row) => `${row.map(encode).join(',')}\r\n`).join('');
+}

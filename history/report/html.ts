@@ -1,0 +1,64 @@
+import { escapeHtml, pageOf } from '../pages/page.ts';
+import { type ChartSet, ruleChartsOf, signalChartsOf } from './charts.ts';
+import { requestsOf } from './conclusion.ts';
+import { factsOf, periodOf, ruleTablesOf, serviceTablesOf, type Table } from './outline.ts';
+import type { Findings, Report } from './report.ts';
+import type { RuleHistory } from './rule-report.ts';
+
+const CHARTED_RULES = 20;
+
+const tag = (name: string, text: string): string => `<${name}>${escapeHtml(text)}</${name}>`;
+
+function tableOf({ head, rows }: Table): string {
+  const row = (name: string, cells: string[]): string => `<tr>${cells.map((cell) => tag(name, cell)).join('')}</tr>`;
+  const body = rows.map((cells) => row('td', cells)).join('\n');
+  return `<div class="scroll"><table><thead>${row('th', head)}</thead><tbody>${body}</tbody></table></div>`;
+}
+
+function chartsOf(set: ChartSet): string {
+  if (set.charts.length === 0) return '';
+  const json = JSON.stringify(set).replaceAll('<', '\\u003c');
+  return `<div class="grid" data-charts><script type="application/json">${json}</script></div>`;
+}
+
+function ruleSection(rule: Report['rules'][number], history: RuleHistory | undefined): string {
+  const facts = factsOf(rule).map(([label, text]) => tag('dt', label) + tag('dd', text));
+  const tables = ruleTablesOf(rule).map((table) => `<div>${tag('h3', table.title)}${tableOf(table)}</div>`);
+  const heading = `${tag('h2', rule.name)}<p class="soft">${escapeHtml(rule.conclusion)}</p>`;
+  if (requestsOf(rule) + rule.degraded === 0) return `<section>${heading}</section>`;
+  return `<section>${heading}
+${history ? chartsOf(ruleChartsOf(history)) : ''}
+<dl>${facts.join('\n')}</dl>
+${tables.length > 0 ? `<div class="grid">${tables.join('\n')}</div>` : ''}</section>`;
+}
+
+function toneOf({ rules }: Report): string {
+  const headrooms = rules.flatMap(({ headroom }) => headroom?.atPeak ?? []);
+  if (headrooms.length === 0) return '';
+  if (Math.min(...headrooms) <= 0) return 'bad';
+  return rules.some(({ trend }) => trend?.runsOutAtMs) ? 'doubt' : 'good';
+}
+
+export function renderHtml(findings: Findings): string {
+  const { report, histories } = findings;
+  const charted = histories
+    .toSorted(
+      (a, b) =>
+        Number(!a.rule?.adaptive) - Number(!b.rule?.adaptive) || b.traffic.counts.allowed - a.traffic.counts.allowed,
+    )
+    .slice(0, CHARTED_RULES);
+  const signals = chartsOf(signalChartsOf(findings));
+  const body = [
+    `<header><h1>Headgate capacity report</h1><p class="soft">${escapeHtml(periodOf(report))}</p></header>`,
+    `<p class="lead ${toneOf(report)}">${escapeHtml(report.conclusion)}</p>`,
+    ...report.rules.map((rule) =>
+      ruleSection(
+        rule,
+        charted.find(({ name }) => name === rule.name),
+      ),
+    ),
+    signals && `<section><h2>Signals</h2>${signals}</section>`,
+    ...serviceTablesOf(report).map((table) => `<section>${tag('h2', table.title)}${tableOf(table)}</section>`),
+  ];
+  return pageOf(`${report.namespace} · Headgate capacity report`, body.join('\n'), ['report']);
+}

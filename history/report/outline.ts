@@ -1,0 +1,122 @@
+// A report as people read it: the words and tables that the text and the HTML both lay out.
+import { MINUTE_MS } from '../../config/duration.ts';
+import { amount, counted, percent, rate, reading } from '../pages/browser/figures.js';
+import type { Report } from './report.ts';
+import type { RuleReport } from './rule-report.ts';
+import { day, minute, span } from './times.ts';
+import { MIN_TREND_DAYS } from './trend.ts';
+
+const UNKNOWN = 'not enough data';
+const STALE_MS = 15 * MINUTE_MS;
+
+export type Fact = [label: string, text: string];
+
+export interface Table {
+  title: string;
+  head: string[];
+  rows: string[][];
+}
+
+export function periodOf({ namespace, fromMs, toMs, savedAtMs }: Report): string {
+  const stale = savedAtMs !== null && toMs - savedAtMs > STALE_MS ? `; nothing saved since ${minute(savedAtMs)}` : '';
+  return `Namespace ${namespace}, ${minute(fromMs)} to ${minute(toMs)} UTC${stale}`;
+}
+
+function requestsFact({ allowed, refused, shed, wouldRefuse, degraded }: RuleReport): string {
+  return [
+    `${amount(allowed)} allowed, ${amount(refused)} refused`,
+    refused ? ` (${percent(refused / (allowed + refused))})` : '',
+    shed ? `, ${amount(shed)} of them shed by the local guard` : '',
+    wouldRefuse ? `; ${amount(wouldRefuse)} would have been refused` : '',
+    degraded ? `; ${amount(degraded)} decided without Redis` : '',
+  ].join('');
+}
+
+function trendFact({ trend, capacity }: RuleReport): string {
+  if (!trend) return `${UNKNOWN} (needs ${MIN_TREND_DAYS} full days)`;
+  if (trend.direction === 'flat') return `no clear change in the daily peak over ${trend.days} days`;
+  const change = `daily peak ${trend.direction} by ${rate(Math.abs(trend.perWeek))} a week over ${trend.days} days`;
+  if (trend.runsOutAtMs) return `${change}; headroom runs out on ${day(trend.runsOutAtMs)}`;
+  return capacity && trend.direction === 'rising' ? `${change}; headroom lasts over two years` : change;
+}
+
+function costFact({ costChange }: RuleReport): string {
+  if (costChange === null) return UNKNOWN;
+  if (costChange === 'steady') return 'no lasting change';
+  const { factor, atMs } = costChange;
+  return `${factor > 1 ? 'up' : 'down'} ${percent(Math.abs(factor - 1))} since about ${minute(atMs)}`;
+}
+
+function capacityFacts(rule: RuleReport): Fact[] {
+  const { capacity, headroom, nodesNeeded } = rule;
+  if (!capacity) return [['Capacity', `${UNKNOWN} (${rule.whyNoCapacity})`]];
+  const { perSecond, low, high, nodes, evidence, signal, target } = capacity;
+  const range = `${amount(low)} to ${amount(high)}`;
+  const basis = `on ${counted(nodes, 'node')}, from ${counted(Math.round(evidence), 'request')}`;
+  const spare = (share: number): string => (share > 0 ? percent(share) : `none (${percent(-share)} over)`);
+  const plans = nodesNeeded.map((plan) => `${amount(plan.nodes)} for ${amount(plan.times)}×`).join(', ');
+  const caveat = capacity.scalesWithNodes ? '' : `, if more nodes relieve ${signal}`;
+  return [
+    ['Capacity', `about ${rate(perSecond)} (${range}) ${basis}`],
+    ['Headroom', headroom ? `${spare(headroom.atPeak)} at the peak, ${spare(headroom.atP95)} at p95` : UNKNOWN],
+    ['Bound by', signal && target !== null ? `${signal}, with a target of ${reading(signal, target)}` : UNKNOWN],
+    ['Cost a request', costFact(rule)],
+    ['Nodes needed', plans ? `${plans} today's peak, with one lost${caveat}` : UNKNOWN],
+  ];
+}
+
+export function factsOf(rule: RuleReport): Fact[] {
+  const { demand, overload } = rule;
+  const rates = demand && `peak ${rate(demand.peak)} near ${minute(demand.peakAtMs)}, p95 ${rate(demand.p95)}`;
+  return [
+    ['Requests', requestsFact(rule)],
+    ['Demand', rates ?? UNKNOWN],
+    ...capacityFacts(rule),
+    ['Overload', overload.count ? `${counted(overload.count, 'episode')}, ${span(overload.totalMs)} in all` : 'none'],
+    ['Trend', trendFact(rule)],
+  ];
+}
+
+const filled = (tables: Table[]): Table[] => tables.filter(({ rows }) => rows.length > 0);
+
+export function ruleTablesOf({ overload, heaviestKeys }: RuleReport): Table[] {
+  return filled([
+    {
+      title: overload.count > overload.episodes.length ? 'Worst overload episodes' : 'Overload episodes',
+      head: ['From', 'Overloaded for', 'Peak demand', 'Refused'],
+      rows: overload.episodes.map((e) => [
+        minute(e.fromMs),
+        span(e.overloadedMs),
+        rate(e.peakPerSecond),
+        amount(e.refused),
+      ]),
+    },
+    {
+      title: 'Heaviest keys',
+      head: ['Requests, about', 'Key'],
+      rows: heaviestKeys.map(({ key, requests }) => [amount(requests), key]),
+    },
+  ]);
+}
+
+export function serviceTablesOf({ nodes, changes }: Report): Table[] {
+  const names = [...new Set(nodes.flatMap(({ signals }) => Object.keys(signals)))].sort();
+  return filled([
+    {
+      title: 'Nodes (mean / peak)',
+      head: ['Node', ...names],
+      rows: nodes.map(({ name: node, signals }) => [
+        node,
+        ...names.map((name) => {
+          const level = Object.hasOwn(signals, name) && signals[name];
+          return level ? `${reading(name, level.mean)} / ${reading(name, level.peak)}` : '-';
+        }),
+      ]),
+    },
+    {
+      title: 'Last limit changes',
+      head: ['When', 'Rule', 'Limit', 'Reason'],
+      rows: changes.map((c) => [minute(c.atMs), c.rule, `${amount(c.from)} → ${amount(c.to)}`, c.reason]),
+    },
+  ]);
+}

@@ -1,0 +1,86 @@
+import { DAY_MS } from '../../config/duration.ts';
+import type { Rule } from '../../config/rule.ts';
+import { type Estimate, type NodesNeeded, nodesNeeded } from './capacity.ts';
+import { type CostChange, costChangeOf } from './cost-change.ts';
+import type { HeavyKey } from './lists.ts';
+import { type Grid, type Level, type Series, timeAt } from './series.ts';
+import { quantile, weightedMean } from './statistics.ts';
+import type { Episode, Traffic } from './traffic.ts';
+import { type Trend, trendOf } from './trend.ts';
+
+const LISTED_EPISODES = 10;
+
+/** Rates are in cost a second. Null means not enough data. */
+export type RuleReport = Traffic['counts'] & {
+  name: string;
+  shadow: boolean;
+  demand: { peak: number; peakAtMs: number; p95: number; mean: number } | null;
+  capacity: Estimate | null;
+  whyNoCapacity: string | null;
+  /** The share of the capacity left unused; negative when demand was above it. */
+  headroom: { atPeak: number; atP95: number } | null;
+  /** `episodes` holds the worst few, in order of time. */
+  overload: { count: number; totalMs: number; episodes: Episode[] };
+  heaviestKeys: HeavyKey[];
+  costChange: CostChange | 'steady' | null;
+  trend: Trend | null;
+  nodesNeeded: NodesNeeded[];
+};
+
+export interface RuleHistory {
+  name: string;
+  /** Absent when it is no longer in force. */
+  rule: Rule | undefined;
+  grid: Grid;
+  timedMs: Series;
+  traffic: Traffic;
+  levels: Map<string, Level> | undefined;
+  estimate: Estimate | string;
+  heaviestKeys: HeavyKey[];
+  days: { grid: Grid; peaks: Series };
+}
+
+function demandOf({ grid, timedMs, traffic }: RuleHistory): RuleReport['demand'] {
+  const peak = quantile(traffic.peak, 1);
+  if (Number.isNaN(peak)) return null;
+  return {
+    peak,
+    peakAtMs: timeAt(grid, traffic.peak.indexOf(peak)),
+    p95: quantile(traffic.demand, 0.95, timedMs),
+    mean: weightedMean(traffic.demand, timedMs),
+  };
+}
+
+function overloadOf({ rule, traffic }: RuleHistory): RuleReport['overload'] {
+  // One key at its quota is no overload of the service.
+  const all = rule?.per.length === 0 ? traffic.episodes : [];
+  const worst = all.toSorted((a, b) => b.refused - a.refused).slice(0, LISTED_EPISODES);
+  return {
+    count: all.length,
+    totalMs: all.reduce((total, { overloadedMs }) => total + overloadedMs, 0),
+    episodes: worst.sort((a, b) => a.fromMs - b.fromMs),
+  };
+}
+
+export function ruleReportOf(history: RuleHistory, multiples: number[]): RuleReport {
+  const { name, rule, grid, traffic, estimate, days } = history;
+  const capacity = typeof estimate === 'string' ? null : estimate;
+  const demand = demandOf(history);
+  const costs = history.levels?.get(`unitCost:${capacity?.signal}`)?.mean;
+  const peakToday = quantile(traffic.peak.slice(-Math.ceil(DAY_MS / grid.stepMs) - 1), 1);
+  const spare = (rate: number, { perSecond }: Estimate): number => 1 - rate / perSecond;
+  return {
+    name,
+    shadow: rule?.shadow ?? false,
+    ...traffic.counts,
+    demand,
+    capacity,
+    whyNoCapacity: typeof estimate === 'string' ? estimate : null,
+    headroom: capacity && demand && { atPeak: spare(demand.peak, capacity), atP95: spare(demand.p95, capacity) },
+    overload: overloadOf(history),
+    heaviestKeys: history.heaviestKeys,
+    costChange: costs ? costChangeOf(grid, costs) : null,
+    trend: trendOf(days.grid, days.peaks, capacity?.perSecond),
+    nodesNeeded: capacity ? nodesNeeded(capacity, peakToday, multiples) : [],
+  };
+}

@@ -1,0 +1,80 @@
+import { setImmediate } from 'node:timers/promises';
+import { MINUTE_MS } from '../../config/duration.ts';
+import { type BacklogEntry, readBacklog, removeFromBacklog } from '../../store/backlog.ts';
+import { usageBetween } from '../../store/usage.ts';
+import type { Context } from '../context.ts';
+import type { Database } from '../sql/database.ts';
+import { exclusively, readState, type State, writeState } from '../sql/state.ts';
+import { HistoryRows, type Interval } from './rows.ts';
+import { parseSnapshot, type Snapshot } from './snapshot.ts';
+
+const MOST_ROWS_HELD = 5000;
+const FRESH_MS = 2000;
+/** A ledger that vanished can come back with an old dump of Redis, and must not then count as new. */
+const VANISHED_LEDGERS = 500;
+
+type Cursor = State['cursor'];
+
+/** True when the snapshot's totals were read after the cursor's. */
+function follows(snapshot: Snapshot, cursor: Cursor | undefined, nowMs: number): boolean {
+  // A time in the future means that Redis's clock has stepped back since.
+  if (snapshot.atMs > nowMs) return false;
+  if (cursor && cursor.atMs > nowMs) return nowMs - snapshot.readFromMs < FRESH_MS;
+  return !cursor || snapshot.readFromMs > cursor.atMs;
+}
+
+function intervalOf({ atMs: toMs }: Snapshot, cursor: Cursor | undefined, everyMs: number): Interval {
+  if (!cursor || cursor.atMs >= toMs) return { fromMs: toMs, toMs, timed: false };
+  return { fromMs: cursor.atMs, toMs, timed: toMs - cursor.atMs <= everyMs + Math.max(everyMs, MINUTE_MS) };
+}
+
+function advance(cursor: Cursor | undefined, { atMs, ledgers }: Snapshot): Cursor {
+  const present = new Set(ledgers.map(({ id }) => id));
+  const vanished = cursor?.ledgers.filter(({ id }) => !present.has(id)).slice(0, VANISHED_LEDGERS) ?? [];
+  return { atMs, ledgers: [...ledgers, ...vanished] };
+}
+
+/**
+ * Adds what the entries hold beyond the cursor, and moves the cursor, in one transaction. So an entry may be applied
+ * any number of times, by any number of leaders.
+ */
+export function applyEntries(
+  database: Database,
+  entries: BacklogEntry[],
+  { everyMs, now }: { everyMs: number; now(): Promise<number> },
+): Promise<void> {
+  return exclusively(database, async (held) => {
+    let cursor = await readState(held, 'cursor');
+    const nowMs = await now();
+    const rows = new HistoryRows();
+    for (const entry of entries) {
+      const snapshot = parseSnapshot(entry.snapshot);
+      if (!snapshot || !follows(snapshot, cursor, nowMs)) continue;
+      const interval = intervalOf(snapshot, cursor, everyMs);
+      for (const [rule, usage] of usageBetween(cursor?.ledgers ?? [], snapshot.ledgers)) {
+        rows.addUsage(interval, rule, usage);
+        if (rows.size > MOST_ROWS_HELD) await rows.write(held);
+      }
+      rows.addSamples(interval, snapshot.samples);
+      rows.addKeys(snapshot.atMs, entry.heavyKeys);
+      cursor = advance(cursor, snapshot);
+      await setImmediate();
+    }
+    await rows.write(held);
+    if (cursor) await writeState(held, 'cursor', cursor);
+  });
+}
+
+/** Empties the backlog into SQL, telling `onProgress` how many snapshots are left. */
+export async function saveBacklog(
+  { store, database, proceed }: Context,
+  everyMs: number,
+  onProgress: (left: number) => void,
+): Promise<void> {
+  for (let left = 1; left > 0; onProgress(left)) {
+    proceed();
+    const entries = await readBacklog(store);
+    if (entries.length > 0) await applyEntries(database, entries, { everyMs, now: () => store.now() });
+    left = await removeFromBacklog(store, entries);
+  }
+}

@@ -1,0 +1,106 @@
+import { type ControlRecord, readControlRecords } from '../../store/control.ts';
+import { parseIntact } from '../../store/json-hash.ts';
+import { readLimits } from '../../store/limits.ts';
+import { readPolicy } from '../../store/policy.ts';
+import { type NodeSample, readNodes, SILENT_AFTER_MS } from '../../store/samples.ts';
+import type { Store } from '../../store/store.ts';
+import { type Ledger, readLedgers, USAGE_FIELDS } from '../../store/usage.ts';
+import { isFirm } from '../report/capacity.ts';
+import { SCOPES, type Scope } from '../sql/schema.ts';
+
+const FORMAT = 1;
+
+export type Sample = [scope: Scope, subject: string, name: string, value: number];
+
+/** Running totals, not differences: a snapshot that is lost, skipped or seen twice cannot change a count. */
+export interface Snapshot {
+  format: typeof FORMAT;
+  /** The totals were read between these two times. */
+  readFromMs: number;
+  atMs: number;
+  ledgers: Ledger[];
+  samples: Sample[];
+}
+
+export async function readLiveNodes(store: Store, nowMs: number): Promise<NodeSample[]> {
+  return (await readNodes(store, nowMs)).filter(({ atMs }) => nowMs - atMs <= SILENT_AFTER_MS);
+}
+
+function nodeSamples(nodes: NodeSample[]): Sample[] {
+  const samples: Sample[] = [['service', '', 'nodes', nodes.length]];
+  const bySignal = new Map<string, number[]>();
+  for (const { node, signals } of nodes) {
+    for (const [signal, { value }] of Object.entries(signals)) {
+      samples.push(['node', node, signal, value]);
+      if (!bySignal.get(signal)?.push(value)) bySignal.set(signal, [value]);
+    }
+  }
+  for (const [signal, values] of bySignal) {
+    const mean = values.reduce((sum, value) => sum + value) / values.length;
+    samples.push(['service', signal, 'mean', mean], ['service', signal, 'highest', Math.max(...values)]);
+  }
+  return samples;
+}
+
+function capacitySamples({ rule, capacity, binding }: ControlRecord): Sample[] {
+  if (!capacity || !isFirm(capacity)) return [];
+  return [
+    ['rule', rule, 'capacity', capacity.perSecond],
+    ['rule', rule, `unitCost:${binding}`, capacity.unitCost ?? Number.NaN],
+  ];
+}
+
+export async function takeSnapshot(store: Store): Promise<Snapshot> {
+  const readFromMs = await store.now();
+  const ledgers = await readLedgers(store);
+  const atMs = await store.now();
+
+  const rules = (await readPolicy(store))?.policy.rules ?? [];
+  const charted = rules.filter((rule) => rule.adaptive || rule.per.length === 0);
+  const [nodes, records, limits] = await Promise.all([
+    readLiveNodes(store, atMs),
+    readControlRecords(store),
+    readLimits(store, charted),
+  ]);
+  const samples = [
+    ...nodeSamples(nodes),
+    ...[...records.values()].flatMap(capacitySamples),
+    ...charted.map(({ name, limit, windowMs }): Sample => {
+      return ['rule', name, 'limit', ((limits.get(name)?.limit ?? limit) * 1000) / windowMs];
+    }),
+  ];
+  return {
+    format: FORMAT,
+    readFromMs,
+    atMs,
+    ledgers: ledgers.filter(isSoundLedger),
+    samples: samples.filter(isSoundSample),
+  };
+}
+
+// Past these, sums would overflow their columns and no save could succeed again.
+const isSoundLedger = ({ id, rule, usage }: Ledger): boolean =>
+  typeof id === 'string' &&
+  typeof rule === 'string' &&
+  USAGE_FIELDS.every((field) =>
+    field.endsWith('Cost') ? usage[field] >= 0 && usage[field] < 1e100 : Number.isSafeInteger(usage[field]),
+  );
+
+const isSoundSample = ([scope, subject, name, value]: Sample): boolean =>
+  SCOPES.includes(scope) &&
+  typeof subject === 'string' &&
+  typeof name === 'string' &&
+  Number.isFinite(value) &&
+  Math.abs(value) < 1e100;
+
+/** Undefined when it is damaged, or in a later version's format. */
+export function parseSnapshot(json: string): Snapshot | undefined {
+  return parseIntact<Snapshot>(
+    json,
+    ({ format, readFromMs, atMs, ledgers, samples }) =>
+      format === FORMAT &&
+      [readFromMs, atMs].every(Number.isSafeInteger) &&
+      ledgers.every(isSoundLedger) &&
+      samples.every(isSoundSample),
+  );
+}

@@ -1,0 +1,322 @@
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { DAY_MS } from '../../config/duration.ts';
+import { ALGORITHMS } from '../../config/rule.ts';
+import { CounterKeeper } from '../../history/counters/keeper.ts';
+import { dropExpiredCounters } from '../../history/counters/rows.ts';
+import { savePartition } from '../../history/counters/save.ts';
+import { createLimiter } from '../../limiter/index.ts';
+import { resetCounter } from '../../store/counters.ts';
+import { RuleMeters } from '../../store/meter.ts';
+import { hasUnsavedResets } from '../../store/resets.ts';
+import { tempDir, waitFor } from '../support/process.js';
+import { startCluster, startRedis } from '../support/redis.js';
+import { createWorld, migrated, onEachEngine, rowsOf } from './world.js';
+
+const LIMIT = 1000;
+const quota = (more) => ({ name: 'quota', per: ['user'], limit: LIMIT, window: '300d', ...more });
+const usersOf = (count) => Array.from({ length: count }, (_, i) => `user-${i}`);
+
+async function setUp(redis, place, rule = quota()) {
+  const world = await createWorld(redis, place, [rule]);
+  const { store } = world;
+  const limiter = await createLimiter({ redis: redis.setting, namespace: store.namespace, timeoutMs: 20_000 });
+  onTestFinished(() => limiter.close());
+  const keeper = new CounterKeeper(world);
+  const check = async (user, cost) => {
+    const decision = await limiter.check({ user }, { cost });
+    expect(decision).toMatchObject({ degraded: false, rule: 'quota' });
+    return decision;
+  };
+  await waitFor(() => Promise.all(usersOf(100).map((user) => check(user, 0))));
+  return Object.assign(world, {
+    limiter,
+    spend: (users, cost) => Promise.all([users].flat().map((user) => check(user, cost))),
+    spent: (...users) => Promise.all(users.map((user) => check(user, 0).then((d) => d.limit - d.remaining))),
+    sync: () => keeper.sync(true),
+    reset: (user) => resetCounter(store, world.rules[0], [user]),
+    async lose(masters = [redis]) {
+      for (const { client } of masters) await client.flushall();
+      await world.publish();
+    },
+  });
+}
+
+/** Runs `action` just before, or just after, the nth call of a script from now on. */
+function intercept(store, script, nth, moment, action) {
+  let calls = 0;
+  for (const method of ['run', 'runBinary']) {
+    const original = Object.getPrototypeOf(store)[method].bind(store);
+    vi.spyOn(store, method).mockImplementation(async (name, ...rest) => {
+      const hit = name === script && ++calls === nth;
+      if (hit && moment === 'before') await action();
+      const reply = await original(name, ...rest);
+      if (hit && moment === 'after') await action();
+      return reply;
+    });
+  }
+}
+
+const crash = () => Promise.reject(new Error('crash'));
+
+let redis;
+beforeAll(async () => {
+  redis = await startRedis();
+});
+afterAll(() => redis.stop());
+
+onEachEngine((engine) => {
+  const start = async (rule) => setUp(redis, await engine.place(), rule);
+
+  test.each(ALGORITHMS)('%s: what was spent since the loss is added to what is restored, once', async (algorithm) => {
+    const world = await start(quota({ algorithm }));
+    await world.spend(['ann', 'bob'], 30);
+    await world.sync();
+    await world.spend('ann', 10);
+    await world.sync();
+    await world.lose();
+    await world.spend(['ann', 'eve'], 5);
+    for (let round = 0; round < 3; round++) {
+      await world.sync();
+      expect(await world.spent('ann', 'bob', 'eve')).toEqual([45, 30, 5]);
+      if (round > 0) await world.lose();
+    }
+  });
+
+  test('keys that differ only in case, accents or a trailing space stay apart', async () => {
+    const world = await start();
+    const users = ['abc', 'ABC', 'abc ', 'ábc', '', 'a\0b', 'a\0c', "'\\", '7', '07', '😀'.repeat(40), 'x'.repeat(999)];
+    for (const [i, user] of users.entries()) await world.spend(user, i + 1);
+    await world.sync();
+    await world.lose();
+    await world.sync();
+    expect(await world.spent(...users)).toEqual(users.map((_, i) => i + 1));
+  });
+
+  test('an emptied Redis cannot overwrite the saved counters', async () => {
+    const world = await start();
+    await world.spend('ann', 500);
+    await world.sync();
+    const saved = await rowsOf(world.database, 'headgate_counters');
+    await world.lose();
+    await world.spend('ann', 1);
+    const meters = new RuleMeters(world.rules[0], 1, true);
+    await expect(savePartition(world, 0, [meters], () => {})).rejects.toThrow(/must be restored/);
+    expect(await rowsOf(world.database, 'headgate_counters')).toEqual(saved);
+  });
+
+  test.each([
+    ['saved/read-journal', 2, 'after'],
+    ['saved/acknowledge', 1, 'before'],
+    ['saved/merge', 3, 'after'],
+    ['saved/finish-restore', 2, 'before'],
+  ])('a leader that dies at %s (call %i, %s) loses and doubles nothing', async (...point) => {
+    const world = await start();
+    const users = usersOf(1000);
+    const syncOrTakeOver = () =>
+      world.sync().catch((error) => new CounterKeeper(world).sync(true).then(() => error.message));
+    intercept(world.store, ...point, crash);
+    await world.spend(users, 3);
+    const errors = [await syncOrTakeOver()];
+    await world.lose();
+    await world.spend(users, 1);
+    errors.push(await syncOrTakeOver());
+    expect(errors).toContain('crash');
+    expect(new Set(await world.spent(...users))).toEqual(new Set([4]));
+  });
+
+  test('two leaders that restore and save at once add each counter once', async () => {
+    const place = await engine.place();
+    const world = await setUp(redis, place);
+    const rival = new CounterKeeper({ ...world, database: await migrated(place, world.store.namespace) });
+    const users = usersOf(2500);
+    for (const total of [1, 2, 3]) {
+      await world.spend(users, 1);
+      await Promise.allSettled([world.sync(), rival.sync(true)]);
+      await world.sync();
+      expect(new Set(await world.spent(...users))).toEqual(new Set([total]));
+      await world.lose();
+    }
+  });
+
+  test('a change between the reading and its acknowledgement is saved next time', async () => {
+    const world = await start();
+    await world.spend('ann', 1);
+    intercept(world.store, 'saved/acknowledge', 1, 'before', () => world.spend('ann', 2));
+    await world.sync();
+    await world.sync();
+    await world.lose();
+    await world.sync();
+    expect(await world.spent('ann')).toEqual([3]);
+  });
+
+  test('a second loss in the middle of a restore starts it again', async () => {
+    const world = await start();
+    const users = usersOf(1000);
+    await world.spend(users, 2);
+    await world.sync();
+    await world.lose();
+    intercept(world.store, 'saved/merge', 2, 'after', () => world.lose());
+    await expect(world.sync()).rejects.toThrow(/emptied again/);
+    await world.sync();
+    expect(new Set(await world.spent(...users))).toEqual(new Set([2]));
+  });
+
+  test('work follows what changed, also after a restore', async () => {
+    const world = await start();
+    await world.spend(usersOf(50), 1);
+    await world.sync();
+    await world.lose();
+    await world.sync();
+    await world.spend('user-7', 1);
+    await world.sync();
+    const rows = await rowsOf(world.database, 'headgate_counters');
+    const newest = Math.max(...rows.map((row) => row.save_serial));
+    expect(rows.filter((row) => row.save_serial === newest).map((row) => `${Buffer.from(row.counter_key)}`)).toEqual([
+      'user-7',
+    ]);
+  });
+
+  test('a reset is saved without waiting for the interval, and stays', async () => {
+    const world = await start();
+    await world.spend(['ann', 'bob'], 9);
+    await world.sync();
+    await world.reset('ann');
+    expect(await hasUnsavedResets(world.store, Number.MAX_SAFE_INTEGER)).toBe(true);
+    await new CounterKeeper(world).sync(false);
+    expect(await hasUnsavedResets(world.store, Number.MAX_SAFE_INTEGER)).toBe(false);
+    await world.lose();
+    await world.sync();
+    expect(await world.spent('ann', 'bob')).toEqual([0, 9]);
+  });
+
+  test('a reset between the loss and the restore stays, whatever is spent after it', async () => {
+    const world = await start();
+    await world.spend(['ann', 'bob'], 9);
+    await world.sync();
+    await world.lose();
+    await world.reset('ann');
+    await world.spend('ann', 2);
+    for (let round = 0; round < 2; round++) {
+      await world.sync();
+      expect(await world.spent('ann', 'bob')).toEqual([2, 9]);
+      await world.lose();
+    }
+  });
+
+  test('a rule that was not in force at the restore gets its counters when it returns', async () => {
+    const world = await start();
+    const { rules } = world;
+    await world.spend('ann', 9);
+    await world.sync();
+    world.rules = [{ ...rules[0], name: 'other' }];
+    await world.lose();
+    await world.sync();
+    world.rules = rules;
+    await world.publish();
+    await world.sync();
+    await waitFor(async () => (await world.spent('ann'))[0] === 9);
+    expect(await world.spent('ann')).toEqual([9]);
+  });
+
+  test('a leader with another database saves every counter in its own', async () => {
+    const world = await start();
+    const users = usersOf(1500);
+    await world.spend(users, 6);
+    await world.sync();
+    const successor = new CounterKeeper({ ...world, database: await migrated(await engine.place()) });
+    await successor.sync(true);
+    await world.lose();
+    await successor.sync(true);
+    expect(new Set(await world.spent(...users))).toEqual(new Set([6]));
+  });
+
+  test('a saved counter stays while its window lasts, and then goes', async () => {
+    const world = await start();
+    await world.spend(usersOf(10_500), 1);
+    await world.sync();
+    const leftAfter = async (days) => {
+      for await (const _ of dropExpiredCounters(world.database, Date.now() + days * DAY_MS));
+      return (await rowsOf(world.database, 'headgate_counters')).length;
+    };
+    expect([await leftAfter(299), await leftAfter(601)]).toEqual([10_500, 0]);
+  });
+});
+
+test.each(ALGORITHMS)(
+  '%s: a Redis that restarts from an old dump catches up, and doubles nothing',
+  async (algorithm) => {
+    const own = await startRedis({ args: ['--dir', tempDir()] });
+    onTestFinished(() => own.stop());
+    const world = await setUp(own, { dataDir: tempDir() }, quota({ algorithm }));
+    await world.spend(['idle', 'busy', 'reset', 'again'], 10);
+    await world.sync();
+    await own.client.save();
+    await world.spend(['busy', 'again', 'new'], 20);
+    await world.reset('reset');
+    await world.sync();
+    await own.kill();
+    await own.restart();
+    await waitFor(async () => (await world.store.now()) && (await world.spent('busy'))[0] === 10);
+    await world.spend('again', 1);
+    await world.sync();
+    expect(await world.spent('idle', 'busy', 'reset', 'again', 'new')).toEqual([10, 30, 0, 30, 20]);
+  },
+);
+
+test('a long sliding log is restored whole', async () => {
+  const world = await setUp(redis, { dataDir: tempDir() }, quota({ algorithm: 'sliding-log', limit: 5000 }));
+  const users = usersOf(4);
+  for (let i = 0; i < 1100; i++) await world.spend(users, 1);
+  await world.sync();
+  await world.lose();
+  await world.sync();
+  expect(await world.spent(...users)).toEqual([1100, 1100, 1100, 1100]);
+});
+
+describe('on a cluster', () => {
+  let cluster;
+  beforeAll(async () => {
+    cluster = await startCluster();
+  });
+  afterAll(() => cluster.stop());
+  const users = usersOf(3000);
+
+  test('one emptied master gets its counters back, and the others are left alone', async () => {
+    const world = await setUp(cluster, { dataDir: tempDir() });
+    await world.spend(users, 7);
+    await world.sync();
+    for (const [round, master] of (await cluster.masters()).entries()) {
+      await world.lose([master]);
+      await world.spend(users, 1);
+      await world.sync();
+      expect(new Set(await world.spent(...users))).toEqual(new Set([8 + round]));
+    }
+  });
+
+  test('every shard of a rule comes back', async () => {
+    const world = await setUp(
+      cluster,
+      { dataDir: tempDir() },
+      quota({ per: [], limit: 400, shards: 4, algorithm: 'token-bucket' }),
+    );
+    const allowedOf = async (count) => {
+      let allowed = 0;
+      for (let i = 0; i < count; i++) allowed += (await world.spend('any', 1))[0].allowed;
+      return allowed;
+    };
+    expect(await allowedOf(300)).toBe(300);
+    await world.sync();
+    await world.lose(await cluster.masters());
+    await world.sync();
+    expect(await allowedOf(200)).toBe(100);
+  });
+
+  test('counters saved from a single Redis are restored to a cluster', async () => {
+    const single = await setUp(redis, { dataDir: tempDir() });
+    await single.spend(users, 7);
+    await single.sync();
+    const world = await setUp(cluster, { dataDir: tempDir() });
+    await new CounterKeeper({ ...world, database: single.database }).sync(true);
+    expect(new Set(await world.spent(...users))).toEqual(new Set([7]));
+  });
+});
