@@ -24,9 +24,23 @@ export function v1(path, { top = '/', controllers = ['cpu,cpuacct', 'cpuset', 'm
   };
 }
 
+/** Each CPU's busy time is spread over every column that counts as busy, and half its user time is a guest's. */
+export const procStat =
+  (busyOf, ids = [0, 1, 2, 3, 4, 5, 6, 7]) =>
+  (seconds) => {
+    const line = (name, cpus) => {
+      const busy = cpus.reduce((sum, id) => sum + busyOf(id), 0);
+      const [work, rest] = [busy / 6, (cpus.length - busy) / 2].map(
+        (share) => 1000 + Math.round(share * seconds * 1200),
+      );
+      return [name, work, work, work, rest, rest, work, work, work, work >> 1, 0].join(' ');
+    };
+    return [line('cpu ', ids), ...ids.map((id) => line(`cpu${id}`, [id])), 'ctxt 99'].join('\n');
+  };
+
 /**
  * Eight cores, 10% busy, with 16 GiB a quarter used. `files` maps a path, under /sys/fs/cgroup unless it starts with
- * proc or sys, to its text or to a function of the seconds passed. Undefined removes a file.
+ * proc/, to its text or to a function of the seconds passed. Undefined removes a file.
  */
 export function fakeHost(files, { machine, cgroup } = {}) {
   const root = tempDir();
@@ -38,9 +52,9 @@ export function fakeHost(files, { machine, cgroup } = {}) {
       cgroup,
       nowMs: () => seconds * 1000,
       machine: {
+        platform: 'linux',
         cores: 8,
         memoryBytes: 16 * GIB,
-        cpuTimes: async () => Array(8).fill({ busyMs: 50, idleMs: 450 }),
         memoryShare: async () => 0.25,
         load1: () => 2,
         ...machine,
@@ -50,8 +64,8 @@ export function fakeHost(files, { machine, cgroup } = {}) {
 
   async function after(passed) {
     seconds += passed;
-    for (const [path, content] of Object.entries(files)) {
-      const file = join(root, /^(proc|sys)\//.test(path) ? '' : 'sys/fs/cgroup', path);
+    for (const [path, content] of Object.entries({ 'proc/stat': procStat(() => 0.1), ...files })) {
+      const file = join(root, path.startsWith('proc/') ? '' : 'sys/fs/cgroup', path);
       const text = typeof content === 'function' ? content(seconds) : content;
       mkdirSync(dirname(file), { recursive: true });
       if (text === undefined) rmSync(file, { force: true });

@@ -1,6 +1,8 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { thisMachine } from '../../agent/signals/host/machine.ts';
 import { createSignals } from '../../agent/signals/signals.ts';
-import { fakeHost, GIB, v1, v2 } from './fake-host.js';
+import { waitFor } from '../support/process.js';
+import { fakeHost, GIB, procStat, v1, v2 } from './fake-host.js';
 
 const periods = (seconds, throttled) => `nr_periods ${seconds * 10}\nnr_throttled ${seconds * 10 * throttled}`;
 const stalled = (share) => (seconds) =>
@@ -18,12 +20,7 @@ const quota1 = (dir, cores, usedCores, { throttled = 0, cpu = 'cpu,cpuacct', acc
   [`${account}/${dir}/cpuacct.usage`]: (seconds) => 5e12 + seconds * usedCores * 1e9,
 });
 
-const busyOn = (...positions) => ({
-  cpuTimes: async () =>
-    Array.from({ length: 8 }, (_, at) =>
-      positions.includes(at) ? { busyMs: 450, idleMs: 50 } : { busyMs: 0, idleMs: 500 },
-    ),
-});
+const busyOn = (cpus, online) => ({ 'proc/stat': procStat((id) => (cpus.includes(id) ? 0.9 : 0), online) });
 
 describe('cpu is a share of what the node may use', () => {
   it.each([
@@ -69,9 +66,12 @@ describe('cpu is a share of what the node may use', () => {
     ['v2, inherited', { ...v2('/pod/app'), 'pod/cpuset.cpus.effective': '2,5' }],
     ['v1', { ...v1('/a'), 'cpuset/a/cpuset.effective_cpus': '2,5' }],
     ['with a larger quota', { ...v2('/'), 'cpuset.cpus.effective': '2,5', ...quota2('.', 4, 1.8) }],
-    ['with CPUs offline', { ...v2('/'), 'cpuset.cpus.effective': '2,9', 'sys/devices/system/cpu/online': '0-3,8-11' }],
+    [
+      'with CPUs offline',
+      { ...v2('/'), 'cpuset.cpus.effective': '2,9', ...busyOn([2, 9], [0, 1, 2, 3, 8, 9, 10, 11]) },
+    ],
   ])('a cpuset, %s', async (_, files) => {
-    expect(await fakeHost(files, { machine: busyOn(2, 5) }).settled()).toMatchObject({ cpu: 0.9, cores: 2 });
+    expect(await fakeHost({ ...busyOn([2, 5]), ...files }).settled()).toMatchObject({ cpu: 0.9, cores: 2 });
   });
 
   it('follows the group that the settings name, and says when it is gone', async () => {
@@ -122,8 +122,8 @@ describe('a failed reading is missing, never 0', () => {
   });
 
   it('when the machine reports nothing', async () => {
-    const machine = { cpuTimes: async () => [], memoryShare: async () => Number.NaN };
-    const { readings, failures } = await fakeHost({}, { machine }).settled();
+    const machine = { memoryShare: async () => Number.NaN };
+    const { readings, failures } = await fakeHost({ 'proc/stat': 'cpu  0 0 0 0 0 0 0 0 0 0' }, { machine }).settled();
     expect(Object.keys(failures).sort()).toEqual(['cpu', 'memory']);
     expect(Object.keys(readings).sort()).toEqual(['load1', 'throttling']);
   });
@@ -186,10 +186,10 @@ it('gives load1 for each core of the machine, whatever the quota', async () => {
   expect((await fakeHost({ ...v2('/'), ...quota2('.', 1, 1) }).settled()).load1).toBe(0.25);
 });
 
-it('sees this process burn a core of the real machine', async () => {
-  const signals = createSignals({});
+it.each([process.platform, 'any other'])('sees this process burn a core, read as on %s', async (platform) => {
+  const signals = createSignals({}, { machine: { ...thisMachine(), platform } });
   onTestFinished(signals.close);
-  await signals.read();
+  await waitFor(async () => (await signals.read()).signals.cpu);
   const before = process.cpuUsage();
   const startedMs = performance.now();
   while (performance.now() - startedMs < 600);

@@ -9,7 +9,7 @@ export interface Quota {
 
 export interface Allowance {
   cores: number;
-  /** Positions in the host's list of online CPUs. Absent when the node may run on all of them. */
+  /** The CPUs of its cpuset. Absent when the node may run on all of them. */
   cpus?: number[];
   /** The quotas that are smaller than the CPUs on offer, tightest first. */
   quotas: Quota[];
@@ -23,17 +23,14 @@ function idsIn(text: string, file: string): number[] {
   });
 }
 
-function allowedCpus(root: string, groups: Cgroup[], hostCores: number): number[] | undefined {
+function allowedCpus(groups: Cgroup[], hostCores: number): number[] | undefined {
   // On version 2, a group without the cpuset controller has no such file and follows its parent.
   for (const { version, dir } of groups) {
     const file = join(dir, version === 1 ? 'cpuset.effective_cpus' : 'cpuset.cpus.effective');
     const listed = readOptional(file)?.trim();
     if (!listed) continue;
     const ids = idsIn(listed, file);
-    if (ids.length >= hostCores) return undefined;
-    const onlineFile = join(root, 'sys/devices/system/cpu/online');
-    const online = idsIn(readOptional(onlineFile) ?? `0-${hostCores - 1}`, onlineFile);
-    return ids.map((id) => online.indexOf(id));
+    return ids.length < hostCores ? ids : undefined;
   }
   return undefined;
 }
@@ -45,8 +42,8 @@ function quotaCores({ version, dir }: Cgroup): number {
   return numberIn(quota, file) / (version === 1 ? readNumber(dir, 'cpu.cfs_period_us') : numberIn(period, file));
 }
 
-export function readAllowance(root: string, cgroups: Cgroups, hostCores: number): Allowance {
-  const cpus = allowedCpus(root, cgroups.cpuset, hostCores);
+export function readAllowance(cgroups: Cgroups, hostCores: number): Allowance {
+  const cpus = allowedCpus(cgroups.cpuset, hostCores);
   const offered = cpus?.length ?? hostCores;
   const quotas = cgroups.cpu
     .map((group) => ({ group, cores: quotaCores(group) }))

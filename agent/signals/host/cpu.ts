@@ -1,3 +1,4 @@
+import { linuxBusyCollector, portableBusyCollector } from './busy.ts';
 import { type Cgroup, readNumber } from './cgroups.ts';
 import { type Collector, type Host, trackShares } from './collector.ts';
 
@@ -8,13 +9,14 @@ function usedMs(host: Host, { version, dir, path }: Cgroup): number {
   return readNumber(account.dir, 'cpuacct.usage') / 1e6;
 }
 
-/** Under a quota, the share of it that was used. Otherwise how busy the node's CPUs were, whoever kept them busy. */
+/** Under a quota, the share of it that was used. Otherwise how busy the node's CPUs were. */
 export function cpuCollector(host: Host): Collector {
+  const busy = host.machine.platform === 'linux' ? linuxBusyCollector(host) : portableBusyCollector();
   const quotaShare = trackShares();
-  let primed = false;
-  return async () => {
-    const { cpus, quotas } = host.allowance();
-    const share = quotaShare(
+  return () => {
+    const { quotas } = host.allowance();
+    if (quotas.length === 0) return busy();
+    return quotaShare(
       new Map(
         quotas.map(({ group, cores }) => [
           `${cores} ${group.dir}`,
@@ -22,16 +24,5 @@ export function cpuCollector(host: Host): Collector {
         ]),
       ),
     );
-    const continues = primed;
-    primed = quotas.length === 0;
-    if (quotas.length > 0) return share;
-    const times = (await host.machine.cpuTimes()).filter((_, position) => cpus?.includes(position) ?? true);
-    if (!continues) return undefined;
-    const busyMs = times.reduce((sum, cpu) => sum + cpu.busyMs, 0);
-    // The kernel's count of time spent waiting for I/O can step back.
-    const idleMs = times.reduce((sum, cpu) => sum + Math.max(0, cpu.idleMs), 0);
-    if (!(busyMs >= 0 && busyMs + idleMs > 0))
-      throw new Error('the system reports no CPU time; is /proc/stat readable?');
-    return busyMs / (busyMs + idleMs);
   };
 }

@@ -18,10 +18,10 @@ export interface HostOptions {
   nowMs?: () => number;
 }
 
-/** systeminformation repeats its last answer for 200 ms, and a shorter span would be mostly noise. */
+/** A shorter span would be mostly noise, and systeminformation repeats its last answer for 200 ms. */
 const SHORTEST_SPAN_MS = 250;
 /** Memory moves slowly and costs the most to read. */
-const MEMORY_SPAN_MS = 900;
+const MEMORY_SPAN_MS = 1900;
 /** How soon a changed quota or cpuset is noticed. */
 const LIMITS_KEPT_MS = 5000;
 const LONGEST_WAIT_MS = 200;
@@ -50,7 +50,7 @@ export function createHostSignals(board: Board, options: HostOptions): { sample(
   let cores = machine.cores;
   const cgroups = keep(nowMs, () => findExisting(root, options.cgroup));
   const allowance = keep(nowMs, () => {
-    const found = readAllowance(root, cgroups(), machine.cores);
+    const found = readAllowance(cgroups(), machine.cores);
     cores = found.cores;
     return found;
   });

@@ -1,13 +1,11 @@
-// The whole machine, through systeminformation, which knows nothing of control groups.
+// The whole machine, with no regard to control groups.
 import { cpus, loadavg, totalmem } from 'node:os';
-import { currentLoad } from 'systeminformation/cpu-current-load';
 import { mem } from 'systeminformation/mem';
 
 export interface Machine {
+  platform: NodeJS.Platform;
   cores: number;
   memoryBytes: number;
-  /** For each online CPU, the milliseconds spent since the last call, or on the first call since boot. */
-  cpuTimes(): Promise<{ busyMs: number; idleMs: number }[]>;
   /** Memory that cannot be reclaimed, as a share of all. */
   memoryShare(): Promise<number>;
   load1(): number;
@@ -15,14 +13,9 @@ export interface Machine {
 
 export function thisMachine(): Machine {
   return {
+    platform: process.platform,
     cores: cpus().length,
     memoryBytes: totalmem(),
-    cpuTimes: async () =>
-      (await currentLoad()).cpus.map((cpu) => ({
-        // This includes time that a hypervisor stole, which the node could not use either.
-        busyMs: cpu.rawLoad,
-        idleMs: cpu.rawLoadIdle + cpu.rawLoadIowait,
-      })),
     async memoryShare() {
       const { total, available } = await mem();
       return 1 - available / total;
