@@ -12,6 +12,8 @@ export interface LaneEvents {
 const MOST_IN_FLIGHT = 16;
 // About a million checks.
 const MOST_WAITING = 8192;
+// A server that sent all of a turn's checks at its end would then stand idle until Redis answered.
+const HEAD_START_CHECKS = 16;
 const PROBE_EVERY_MS = 100;
 // A timer this late shows that the process, not Redis, was the one that stood still.
 const STALL_MS = 25;
@@ -30,6 +32,7 @@ export class Lane implements Listener<Ticket> {
   readonly #inFlight = new Set<Batch<Ticket>>();
   #open: Batch<Ticket> | undefined;
   #scheduled = false;
+  #addedThisTurn = 0;
   /** Redis's clock less this process's. It errs high, by the time that a request takes, so no deadline is early. */
   #offsetMs = 0;
   #heardAtMs = 0;
@@ -52,6 +55,8 @@ export class Lane implements Listener<Ticket> {
   add(ticket: Ticket): void {
     this.#open ??= new Batch();
     this.#open.add(ticket);
+    // After the current callback, so that checks made in one go still travel together.
+    if (++this.#addedThisTurn === HEAD_START_CHECKS && this.#inFlight.size === 0) process.nextTick(this.#sendEarly);
     // Failing waits for the next turn too, so that a caller in a tight loop cannot keep the probe from running.
     if (this.#open.full && this.up) {
       if (this.#waiting.length < MOST_WAITING) this.#waiting.push(this.#open);
@@ -106,7 +111,10 @@ export class Lane implements Listener<Ticket> {
     }
   }
 
+  readonly #sendEarly = (): void => this.#send(this.up);
+
   readonly #flush = (): void => {
+    this.#addedThisTurn = 0;
     this.#scheduled = false;
     this.#send(true);
   };
