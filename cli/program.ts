@@ -108,5 +108,9 @@ export function createProgram(): Command {
     .option('-o, --output <file>', 'write to a file')
     .action(async (options) => (await import('./commands/report.ts')).report(file(), options));
 
+  command('demo', 'watch Headgate protect real worker processes through an overload', 'demo', 'demo --seconds 5')
+    .option('--seconds <number>', 'how long each of the four phases lasts', '12')
+    .action(async (options) => (await import('./commands/demo.ts')).demo(options));
+
   return program;
 }

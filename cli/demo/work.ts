@@ -1,0 +1,31 @@
+// What runs inside a worker process.
+import { once } from 'node:events';
+import type { Server } from 'node:http';
+import type { AddressInfo } from 'node:net';
+
+const MOST_WORK_MS = 100;
+
+/** The cost that a path such as `/work/8` asks for. */
+export function workMsOf(path = ''): number {
+  return Math.min(MOST_WORK_MS, Number(/\/(\d+)$/.exec(path)?.[1] ?? 0));
+}
+
+/** Counts CPU time, not the clock: a worker that is pushed off its core must still do all the work. */
+export function burnCpu(ms: number): void {
+  const start = process.cpuUsage();
+  for (let leftMs = ms; leftMs > 0.05; ) {
+    for (const untilMs = performance.now() + leftMs; performance.now() < untilMs; );
+    const { user, system } = process.cpuUsage(start);
+    leftMs = ms - (user + system) / 1000;
+  }
+}
+
+/** Listens on loopback, tells the parent the port, and ends when the parent does. */
+export async function serveParent(server: Server): Promise<void> {
+  process.on('disconnect', () => process.exit());
+  server.keepAliveTimeout = 0;
+  server.headersTimeout = 0;
+  server.requestTimeout = 0;
+  await once(server.listen(0, '127.0.0.1'), 'listening');
+  process.send?.((server.address() as AddressInfo).port);
+}

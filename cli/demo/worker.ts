@@ -1,0 +1,12 @@
+// The demo's service: a CPU-bound app behind Headgate, wired as any app would be.
+import { createServer } from 'node:http';
+import { createLimiter } from '../../limiter/index.ts';
+import { rateLimit } from '../../limiter/middleware/http.ts';
+import { burnCpu, serveParent, workMsOf } from './work.ts';
+
+const limiter = await createLimiter({ config: process.argv[2] });
+const handler = rateLimit(limiter, (request, response) => {
+  burnCpu(workMsOf(request.url));
+  response.end('done');
+});
+await serveParent(createServer(handler));
