@@ -7,6 +7,9 @@ const SMOOTHING_MS = 2000;
 /** A limit is logged when it is this far from the last one logged, so a slow drift shows and noise does not. */
 const MATERIAL_SHARE = 0.1;
 
+/** People read limits, so a fraction stays only where it is worth more than a percent. */
+const tidy = (limit: number): number => (limit >= 100 ? Math.round(limit) : Number(limit.toPrecision(3)));
+
 export function recordOf(
   { rule, nowMs, elapsedMs, served, denied }: Tick,
   verdict: Verdict,
@@ -16,12 +19,13 @@ export function recordOf(
   const smooth = (cost: number, rate = 0): number =>
     elapsedMs > 0 ? rate + weight * ((cost * 1000) / elapsedMs - rate) : rate;
   const from = last?.loggedLimit ?? last?.limit ?? rule.limit;
-  const to = verdict.limit;
+  const to = tidy(verdict.limit);
   const atBound = to === rule.adaptive.min || to === rule.adaptive.max;
   const material = to !== from && (atBound || Math.abs(to - from) >= MATERIAL_SHARE * from);
   return {
     record: {
       ...verdict,
+      limit: to,
       rule: rule.name,
       atMs: nowMs,
       demandPerSecond: smooth(served + denied, last?.demandPerSecond),

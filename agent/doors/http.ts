@@ -10,7 +10,8 @@ import { auth } from './http-auth.ts';
 import { check, type Deciding } from './http-check.ts';
 import { listen, urlOf } from './http-listen.ts';
 import { HttpError, jsonReply, problemReply, type Reply, send } from './http-reply.ts';
-import { closeServer, createBoundedServer } from './http-server.ts';
+import { closeServer, createBoundedServer, MAX_CONNECTIONS } from './http-server.ts';
+import { turnPacer } from './turn-pacer.ts';
 
 export interface HttpDoorOptions {
   settings: Pick<Settings, 'listen' | 'token'>;
@@ -119,12 +120,18 @@ export async function startHttpDoor(options: HttpDoorOptions): Promise<HttpDoor>
     return new HttpError(500, 'HEADGATE_INTERNAL', "The request failed inside Headgate. The daemon's log says why.");
   }
 
-  server.on('request', async (request: IncomingMessage, response: ServerResponse) => {
+  async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
     try {
       send(response, await serve(request));
     } catch (error) {
       send(response, problemReply(failure(error)));
     }
+  }
+
+  // Only a caller that pipelines can bring more requests than there are connections.
+  const pace = turnPacer(MAX_CONNECTIONS);
+  server.on('request', (request: IncomingMessage, response: ServerResponse) => {
+    if (!pace(() => request.destroyed || answer(request, response))) request.socket.destroy();
   });
   const address = await listen(server, settings.listen);
   server.on('error', (error) => log.error({ err: error }, 'The HTTP door could not accept a connection'));
