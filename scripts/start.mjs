@@ -1,5 +1,5 @@
 // `npm start` and `npm run demo`: install what is missing, build, and become the daemon or the demo.
-import { existsSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { installDependencies } from './setup/dependencies.mjs';
 import { installPrograms } from './setup/install-programs.mjs';
@@ -7,40 +7,31 @@ import { REDIS } from './setup/programs.mjs';
 import { root, run } from './setup/run.mjs';
 
 const CLI = 'dist/cli/main.js';
+const FILE = 'headgate.yaml';
 const [command, ...options] = process.argv.slice(2).filter((argument) => argument !== '--yes');
 
-function nextSteps({ listen, token }, formatAddress) {
-  const url = 'port' in listen && !token && `http://${formatAddress(listen)}`;
-  return [
-    '',
-    'Starting Headgate; Ctrl-C stops it. In another terminal, try:',
-    `  node ${CLI} check user=alice    decide a request`,
-    `  node ${CLI} status              live limits, and why`,
-    '  npm run demo                              watch it protect a service through an overload',
-    ...(url ? [`  curl ${url}/v1/check --json '{"attributes": {"user": "alice"}}'`] : []),
-    ...(url ? [`The live page is at ${url}/.`] : []),
-    'The rules are in headgate.yaml.',
-    '',
-  ].join('\n');
-}
-
-/** Undefined when the file has a mistake, which the daemon then reports. */
-async function ownSettings() {
-  if (!existsSync('headgate.yaml')) run(process.execPath, CLI, 'init');
+async function prepareDaemon() {
+  const { STARTER_CONFIG } = await import('../dist/config/starter.js');
   const { loadSettings } = await import('../dist/config/load.js');
+  if (!existsSync(FILE)) writeFileSync(FILE, STARTER_CONFIG);
+  let settings;
   try {
-    return loadSettings('headgate.yaml', process.env);
+    settings = loadSettings(FILE, process.env);
   } catch {
-    return undefined;
+    // The daemon reports the mistake.
+    return;
   }
+  if (settings.privateRedis) await installPrograms([REDIS]);
+  console.log(
+    `Starting Headgate with the rules in ${FILE}. Ctrl-C stops it; \`npm run demo\` shows it under overload.`,
+  );
 }
 
 process.chdir(root);
 installDependencies();
 run(process.execPath, 'scripts/build.mjs');
-const settings = command === 'run' && options.length === 0 ? await ownSettings() : undefined;
-if (command === 'demo' || settings?.privateRedis) await installPrograms([REDIS]);
-if (settings) console.log(nextSteps(settings, (await import('../dist/config/address.js')).formatAddress));
+if (command === 'demo') await installPrograms([REDIS]);
+else if (!options.some((option) => /^(--config|-c|--help|-h)/.test(option))) await prepareDaemon();
 
 // The command runs in this process, so that signals and the exit code need no relay.
 process.argv = [process.execPath, join(root, CLI), command, ...options];

@@ -9,7 +9,9 @@ import { print } from '../text.ts';
 const STOP_TIMEOUT_MS = 15_000;
 
 function thingsToTry(url: string, { token }: Settings): string[] {
-  const commands = ['headgate check user=42', 'headgate status'];
+  // In a checkout there is no `headgate` on the PATH.
+  const headgate = process.env.npm_package_name === 'headgate' ? 'node dist/cli/main.js' : 'headgate';
+  const commands = [`${headgate} check user=42`, `${headgate} status`];
   if (token !== undefined || !url.startsWith('http')) return commands;
   return [`curl ${url}/v1/check -H 'content-type: application/json' -d '{"attributes":{"user":"42"}}'`, ...commands];
 }

@@ -17,5 +17,14 @@ export function installDependencies() {
   }
   if (Object.entries(readJson('package-lock.json').packages).every(isInstalled)) return;
   console.log('Installing npm packages into node_modules...');
-  run('npm', 'install', '--no-save', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund');
+  run(
+    'npm',
+    'install',
+    '--no-save',
+    '--include=dev',
+    '--ignore-scripts',
+    '--no-audit',
+    '--no-fund',
+    '--loglevel=error',
+  );
 }

@@ -5,6 +5,7 @@ import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { beforeAll, describe, expect, it, onTestFinished } from 'vitest';
+import { STARTER_CONFIG } from '../../config/starter.ts';
 import { freePort, startProcess, tempDir } from '../support/process.js';
 
 const root = fileURLToPath(new URL('../..', import.meta.url));
@@ -37,6 +38,13 @@ async function pack(copy) {
   return join(copy, `headgate-${version}.tgz`);
 }
 
+/** Moves the daemon to a free port. */
+async function writeConfig(dir, text) {
+  const port = await freePort();
+  writeFileSync(join(dir, 'headgate.yaml'), text.replace(':7480', `:${port}`));
+  return port;
+}
+
 const USE = `
   const limiter = await createLimiter({ config: 'headgate.yaml', timeoutMs: 10000 });
   const { allowed, rule, degraded } = await limiter.check({ user: 'alice' }, { cost: 101 });
@@ -54,6 +62,18 @@ export async function decide(): Promise<boolean> {
   return decision.allowed;
 }`;
 
+it('starts from a checkout with `npm start`, says what to try, and stops with npm', async () => {
+  const copy = await copyCheckout();
+  symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'));
+  await writeConfig(copy, STARTER_CONFIG);
+  const npm = startProcess('npm', ['start'], { cwd: copy });
+  onTestFinished(() => npm.kill());
+  const [, suggested] = await npm.waitForOutput(/"(node \S+ check user=42)"/, { timeoutMs: 100_000 });
+  expect(await run(copy, 'sh', '-c', suggested)).toContain('allowed');
+  await npm.stop();
+  expect(npm.output()).toContain('Stopped');
+}, 120_000);
+
 describe.each([
   ['npm pack', pack],
   ['a git URL', (copy) => `git+file://${copy}`],
@@ -69,12 +89,11 @@ describe.each([
 
   it('runs a daemon whose rules reach ESM and CommonJS apps', async () => {
     await run(app, headgate, 'init');
-    const port = await freePort();
-    const file = join(app, 'headgate.yaml');
-    writeFileSync(file, readFileSync(file, 'utf8').replace(':7480', `:${port}`));
+    const port = await writeConfig(app, readFileSync(join(app, 'headgate.yaml'), 'utf8'));
     const daemon = startProcess(headgate, ['run'], { cwd: app });
     onTestFinished(() => daemon.stop());
     await daemon.until(async () => (await fetch(`http://127.0.0.1:${port}/readyz`)).ok);
+    expect(await (await fetch(`http://127.0.0.1:${port}/`)).text()).toContain('<script');
 
     const answers = await Promise.all([
       node('module', `import { createLimiter } from 'headgate'; ${USE}`),
