@@ -33,7 +33,7 @@ async function measure(caller, inFlight, seconds) {
   }
   await Promise.all(Array.from({ length: inFlight }, ask));
   const perSecond = (1000 * latenciesMs.length) / (performance.now() - start);
-  return { perSecond, p50: quantile(latenciesMs, 0.5), p99: quantile(latenciesMs, 0.99) };
+  return { count: latenciesMs.length, perSecond, p50: quantile(latenciesMs, 0.5), p99: quantile(latenciesMs, 0.99) };
 }
 
 const redis = await startRedis();
@@ -44,10 +44,15 @@ const workers = {
 };
 const callers = {};
 for (const namespace of Object.keys(workers)) {
-  callers[namespace] = await createStreamCaller({ redis: redis.url, namespace, timeoutMs: 30_000 });
+  callers[namespace] = await createStreamCaller({ redis: redis.url, namespace, timeoutMs: 60_000 });
   await callers[namespace].check({ user: 0 });
   await measure(callers[namespace], 64, 1);
 }
+
+const usedBytes = async () => Number((await redis.client.info('memory')).match(/used_memory:(\d+)/)[1]);
+const bytesBefore = await usedBytes();
+const { count } = await measure(callers.door, 64, 2);
+console.log(`Redis holds ${Math.round(((await usedBytes()) - bytesBefore) / count)} bytes for each remembered id.`);
 
 const rows = [];
 for (const inFlight of IN_FLIGHT) {

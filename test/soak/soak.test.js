@@ -1,0 +1,39 @@
+import { expect, test } from 'vitest';
+import { judgeAdmission, judgeAnswers, judgeService } from './admission.js';
+import { judgeResources } from './resources.js';
+import { soak } from './soak.js';
+import { compareTotals, judgeTotals } from './totals.js';
+
+test('a short soak finds nothing wrong', { timeout: 240_000 }, async () => {
+  const summary = await soak({ seed: 1, seconds: 1, roundSeconds: 4 });
+  expect(summary.violations).toEqual([]);
+  expect(Object.keys(summary.faults).length).toBeGreaterThanOrEqual(6);
+  expect(summary.degraded).toBeGreaterThan(0);
+  expect(summary.totals.gentle.seen).toBeGreaterThan(500);
+});
+
+/** A round in which one app was allowed `count` checks of one kind, `gapMs` apart. */
+function roundOf(kind, count, gapMs, more) {
+  const decisions = Array.from({ length: count }, (_, index) => {
+    const sentMs = 100_000 + index * gapMs;
+    return { kind, rule: kind, by: 'app', sentMs, doneMs: sentMs + 1, allowed: true, degraded: false, ...more };
+  });
+  return { decisions, faults: [], queued: [], apps: [{ name: 'app' }] };
+}
+
+test.each(['fixed', 'bucket', 'window', 'log', 'sharded', 'adaptive'])('one too many is noticed: %s', (kind) => {
+  expect(judgeAdmission(roundOf(kind, 12, 1))).toEqual([]);
+  expect(judgeAdmission(roundOf(kind, 13, 1))).toHaveLength(1);
+});
+
+test('so are a steady excess, a forgotten quota, starvation, a slow check, a miscount and a leak', () => {
+  expect(judgeAdmission(roundOf('leased', 200, 150))).toHaveLength(1);
+  expect(judgeAdmission(roundOf('bucket', 200, 100, { degraded: true }))).toHaveLength(1);
+  expect(judgeAdmission(roundOf('quota', 31, 500))).toHaveLength(1);
+  expect(judgeService(roundOf('log', 100, 100, { allowed: false }))).toContainEqual(expect.stringMatching(/^log/));
+  expect(judgeAnswers(roundOf('log', 1, 0, { doneMs: 103_000 }))).toHaveLength(1);
+  const miscounts = (allowed) => judgeTotals(compareTotals(roundOf('log', 10, 500), {}, { log: { allowed } })).length;
+  expect([9, 10, 11].map(miscounts)).toEqual([1, 0, 1]);
+  const probes = Array.from({ length: 20 }, (_, index) => ({ heapMb: 20, rssMb: 80, handles: 30 + index }));
+  expect(judgeResources(probes)).toEqual([expect.stringMatching(/^handles/)]);
+});

@@ -1,0 +1,79 @@
+// Compares what one round added to SQL with what the clients saw.
+import { RULES, rulesOf, TICK_MS, TIMEOUT_MS } from './rules.js';
+import { lostSpans, within } from './spans.js';
+
+const OUTCOMES = ['allowed', 'refused', 'degraded'];
+/** An app sends the counts of its local decisions within 100 ms, and a busy machine takes longer. */
+const UNSENT_MS = 300;
+
+export async function readTotals(sql, namespace) {
+  const rows = await sql.query(
+    `select convert(rule using utf8mb4) as name, sum(allowed) as allowed, sum(refused + shed) as refused,
+     sum(degraded) as degraded from headgate_usage where namespace = ? and step_ms = 60000 group by rule`,
+    [namespace],
+  );
+  return Object.fromEntries(rows.map(({ name, ...totals }) => [name, totals]));
+}
+
+const outcomeOf = ({ allowed, degraded }) => (degraded ? 'degraded' : allowed ? 'allowed' : 'refused');
+
+/** The decisions that were in flight, or not yet reported, when an app lost Redis or its life. */
+function inFlight({ decisions, faults, apps }) {
+  return apps.flatMap((app) => {
+    const own = decisions.filter(({ by }) => by === app.name);
+    const wasShared = new Map();
+    const onsets = own.filter(({ kind, degraded }) => {
+      const onset = degraded && wasShared.get(kind) !== false;
+      wasShared.set(kind, !degraded);
+      return onset;
+    });
+    const broken = faults.filter(({ harm }) => harm === 'link' || harm === 'data');
+    const spans = [...onsets.map(({ sentMs }) => sentMs), ...broken.map(({ fromMs }) => fromMs)].map((atMs) => ({
+      fromMs: atMs - UNSENT_MS,
+      toMs: atMs + TIMEOUT_MS + TICK_MS,
+    }));
+    // An app that ends while Redis is out of reach takes the counts of the whole outage with it.
+    for (const { name, harm, fromMs } of app.lasting ? [] : faults) {
+      if (!/(kill|close) an app/.test(name)) continue;
+      const outage = broken.find((each) => each.fromMs <= fromMs + TIMEOUT_MS && fromMs <= each.mendedMs);
+      if (outage || harm === 'app')
+        spans.push({ fromMs: Math.min(fromMs, outage?.fromMs ?? fromMs) - UNSENT_MS, toMs: fromMs + TIMEOUT_MS });
+    }
+    return own.filter((decision) => within(decision, spans));
+  });
+}
+
+/** For each rule and outcome: what the clients saw, what SQL gained, and the least and most that it may have. */
+export function compareTotals(site, before, after) {
+  const doubtful = new Set(inFlight(site));
+  const lost = lostSpans(site.faults);
+  // A killed app's last checks can be counted in Redis and never reach the soak.
+  const unseen = 3 * site.faults.filter(({ harm }) => harm === 'app').length;
+  const gained = (rule, outcome) => (after[rule]?.[outcome] ?? 0) - (before[rule]?.[outcome] ?? 0);
+
+  const rows = RULES.filter(({ name }) => name !== 'queued').flatMap(({ name: rule }) => {
+    const asked = site.decisions.filter((each) => each.rule !== null && rulesOf(each.kind).includes(rule));
+    const twice = asked.filter((each) => each.degraded && doubtful.has(each)).length;
+    return OUTCOMES.map((outcome) => {
+      const seen = asked.filter((each) => outcomeOf(each) === outcome && (each.allowed || each.rule === rule));
+      const sure = seen.filter((each) => !doubtful.has(each) && !within(each, lost));
+      // A check whose reply was lost is counted by Redis, and as degraded by its app.
+      const most = seen.length + unseen + (outcome === 'degraded' ? 0 : twice);
+      return { rule, outcome, seen: seen.length, sql: gained(rule, outcome), least: sure.length, most };
+    });
+  });
+
+  // A Stream request is charged once, unless Redis forgot that it had been.
+  const seen = site.queued.length;
+  const forgettable = site.queued.filter((each) => within(each, lost)).length;
+  const [least, most] = [seen - forgettable, seen + forgettable];
+  return [...rows, { rule: 'queued', outcome: 'allowed', seen, sql: gained('queued', 'allowed'), least, most }];
+}
+
+export const judgeTotals = (rows) =>
+  rows
+    .filter(({ sql, least, most }) => sql < least || sql > most)
+    .map(
+      ({ rule, outcome, seen, sql, least, most }) =>
+        `SQL has ${sql} ${outcome} for ${rule}; clients saw ${seen} (${least} to ${most} would do)`,
+    );
