@@ -103,6 +103,13 @@ describe.each([
     expect(await daemon.stop()).toEqual({ code: 0, signal: null });
   });
 
+  it('runs the demo', async () => {
+    const demo = startProcess(headgate, ['demo'], { cwd: app });
+    onTestFinished(() => demo.kill());
+    await demo.waitForOutput(/offered\/s.*\n +\d+ +\d+/, { timeoutMs: 50_000 });
+    expect(await demo.stop()).toEqual({ code: 0, signal: null });
+  }, 70_000);
+
   it('loads every entry point both ways, with no framework installed', async () => {
     const same = `${JSON.stringify(SUBPATHS)}.map(async (name) => Object.keys(await import(name)).length > 0 && require(name))`;
     const output = await node('commonjs', `Promise.all(${same}).then((all) => console.log(all.every(Boolean)));`);
