@@ -1,12 +1,10 @@
 // POST /v1/check: one check, or a batch of them.
-import type { IncomingMessage } from 'node:http';
 import { assertCheck } from '../../limiter/attributes.ts';
 import { onceOf } from '../../limiter/call-options.ts';
 import type { Attributes, Decision } from '../../limiter/decision.ts';
 import type { Limiter } from '../../limiter/limiter.ts';
 import { answerTo, retryAfterSeconds } from '../../limiter/middleware/answer.ts';
 import { type HttpRequest, headerOf, type Identify } from '../../limiter/middleware/identity.ts';
-import { readJson } from './http-body.ts';
 import { badRequest, HttpError, jsonReply, type Reply } from './http-reply.ts';
 
 export const MAX_BATCH = 1000;
@@ -88,11 +86,7 @@ function resultOf(limiter: Limiter, { request }: Check, decision: Decision): obj
   return { ...decision, response: { headers, body: refusal?.body } };
 }
 
-export async function check(
-  { limiter, identify, observeDecision }: Deciding,
-  request: IncomingMessage,
-): Promise<Reply> {
-  const body = await readJson(request);
+export async function check({ limiter, identify, observeDecision }: Deciding, body: unknown): Promise<Reply> {
   const startedMs = performance.now();
   if (isObject(body) && 'checks' in body) {
     const checks = parseBatch(body, identify);

@@ -1,6 +1,7 @@
 // An HTTP server with a bound on everything that a caller can make it hold or wait for.
-import { createServer, type Server, STATUS_CODES } from 'node:http';
+import { createServer, type RequestListener, type Server, STATUS_CODES } from 'node:http';
 import type { Duplex } from 'node:stream';
+import { servePaced } from './http-flood.ts';
 import { badRequest, HttpError, problemReply } from './http-reply.ts';
 
 /** Twice what nginx accepts from a client by default, since a proxy passes its client's headers on. */
@@ -31,7 +32,7 @@ function refuseUnparsed(error: Error, socket: Duplex): void {
   socket.destroy();
 }
 
-export function createBoundedServer(): Server {
+export function createBoundedServer(listener: RequestListener): Server {
   const server = createServer({
     maxHeaderSize: MAX_HEADER_BYTES,
     headersTimeout: REQUEST_TIMEOUT_MS,
@@ -45,6 +46,7 @@ export function createBoundedServer(): Server {
   server.maxHeadersCount = 0;
   // Ends the connection of a caller that does not read its answers.
   server.timeout = KEEP_ALIVE_MS;
+  servePaced(server, listener);
   return server.on('clientError', refuseUnparsed);
 }
 

@@ -1,5 +1,5 @@
 // The agent's HTTP door: routes, and what becomes of a request that fails.
-import type { IncomingMessage, ServerResponse } from 'node:http';
+import type { IncomingMessage } from 'node:http';
 import type { Logger } from 'pino';
 import { HeadgateError } from '../../config/errors.ts';
 import type { Settings } from '../../config/settings.ts';
@@ -7,11 +7,11 @@ import type { Limiter } from '../../limiter/limiter.ts';
 import { identifier, withoutQuery } from '../../limiter/middleware/identity.ts';
 import { accessCheck, type Caller } from './http-access.ts';
 import { auth } from './http-auth.ts';
+import { BodyReader } from './http-body.ts';
 import { check, type Deciding } from './http-check.ts';
 import { listen, urlOf } from './http-listen.ts';
 import { HttpError, jsonReply, problemReply, type Reply, send } from './http-reply.ts';
-import { closeServer, createBoundedServer, MAX_CONNECTIONS } from './http-server.ts';
-import { turnPacer } from './turn-pacer.ts';
+import { closeServer, createBoundedServer } from './http-server.ts';
 
 export interface HttpDoorOptions {
   settings: Pick<Settings, 'listen' | 'token'>;
@@ -71,6 +71,8 @@ function routesOf(options: HttpDoorOptions): Map<string, Route> {
     identify: identifier(limiter),
     observeDecision: (seconds) => metrics.observeDecision(seconds),
   };
+  const bodies = new BodyReader();
+  const readAndCheck = (request: IncomingMessage) => bodies.read(request).then((body) => check(deciding, body));
   const status = shared(async () => {
     const value = await options.status().catch(() => unavailable('The status cannot be read from Redis.'));
     return privateReply('application/json', JSON.stringify(value));
@@ -80,7 +82,7 @@ function routesOf(options: HttpDoorOptions): Map<string, Route> {
     limiter.healthy ? jsonReply({ ready: true }) : unavailable('Redis is not answering, or holds no rules yet.');
 
   const routes = new Map<string, Route>([
-    ['/v1/check', { methods: ['POST'], caller: 'program', serve: (request) => check(deciding, request) }],
+    ['/v1/check', { methods: ['POST'], caller: 'program', serve: readAndCheck }],
     ['/v1/auth', { methods: READ, caller: 'proxy', serve: (request, query) => auth(deciding, request, query) }],
     ['/v1/status', { methods: READ, caller: 'person', serve: status }],
     ['/metrics', { methods: READ, caller: 'scraper', serve: scrape }],
@@ -96,7 +98,6 @@ function routesOf(options: HttpDoorOptions): Map<string, Route> {
 export async function startHttpDoor(options: HttpDoorOptions): Promise<HttpDoor> {
   const { settings, log } = options;
   const routes = routesOf(options);
-  const server = createBoundedServer();
   const checkAccess = accessCheck(settings);
 
   function serve(request: IncomingMessage): Reply | Promise<Reply> {
@@ -120,18 +121,12 @@ export async function startHttpDoor(options: HttpDoorOptions): Promise<HttpDoor>
     return new HttpError(500, 'HEADGATE_INTERNAL', "The request failed inside Headgate. The daemon's log says why.");
   }
 
-  async function answer(request: IncomingMessage, response: ServerResponse): Promise<void> {
+  const server = createBoundedServer(async (request, response) => {
     try {
       send(response, await serve(request));
     } catch (error) {
       send(response, problemReply(failure(error)));
     }
-  }
-
-  // Only a caller that pipelines can bring more requests than there are connections.
-  const pace = turnPacer(MAX_CONNECTIONS);
-  server.on('request', (request: IncomingMessage, response: ServerResponse) => {
-    if (!pace(() => request.destroyed || answer(request, response))) request.socket.destroy();
   });
   const address = await listen(server, settings.listen);
   server.on('error', (error) => log.error({ err: error }, 'The HTTP door could not accept a connection'));

@@ -1,9 +1,13 @@
+import { once } from 'node:events';
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { Agent } from 'node:http';
+import { connect } from 'node:net';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
-import { MAX_BODY_BYTES } from '../../agent/doors/http-body.ts';
+import { MAX_BODY_BYTES, MAX_HELD_BYTES } from '../../agent/doors/http-body.ts';
 import { MAX_BATCH } from '../../agent/doors/http-check.ts';
+import { MAX_PIPELINED } from '../../agent/doors/http-flood.ts';
 import { MAX_HEADER_BYTES } from '../../agent/doors/http-server.ts';
 import { startProcess, tempDir } from '../support/process.js';
 import { ask, exchange, remaining, startDoor, startLimiter, statusesOf } from './harness.js';
@@ -131,6 +135,54 @@ test('malformed, oversized and slow requests are refused in words, while others 
   const answers = Promise.all(cases.map(([bytes]) => exchange(port, bytes)));
   expect((await check(ALICE)).status).toBe(200);
   expect(await answers).toEqual(cases.map(([, answer]) => expect.stringMatching(answer)));
+});
+
+test('pipelined requests are answered, up to a bound', async () => {
+  const { port } = await start();
+  const get = 'GET /healthz HTTP/1.1\r\n';
+  const answersTo = async (count) => {
+    const answers = await exchange(port, `${`${get}\r\n`.repeat(count - 1)}${get}Connection: close\r\n\r\n`);
+    return answers.split('200 OK').length - 1;
+  };
+  expect(await answersTo(MAX_PIPELINED)).toBe(MAX_PIPELINED);
+  expect(await answersTo(10 * MAX_PIPELINED)).toBeLessThan(10 * MAX_PIPELINED);
+});
+
+test('a flood is served in turns, between which timers run', async () => {
+  const turns = [0];
+  const page = () => `${turns[turns.length - 1]++}`;
+  const { port } = await start({ page });
+  const sockets = [];
+  for (let count = 0; count < 60; count++) {
+    sockets.push(connect(port, '127.0.0.1'));
+    sockets[count].write('GET /healthz HTTP/1.1\r\n\r\n');
+    await once(sockets[count], 'readable');
+  }
+  const timer = setInterval(() => turns.push(0), 1);
+  const burst = `${'GET / HTTP/1.1\r\n\r\n'.repeat(99)}GET / HTTP/1.1\r\nConnection: close\r\n\r\n`;
+  for (const socket of sockets) socket.write(burst);
+  await Promise.all(sockets.map(text));
+  clearInterval(timer);
+  expect(turns.reduce((sum, served) => sum + served)).toBe(6000);
+  expect(Math.max(...turns)).toBeLessThan(2500);
+});
+
+test('large bodies hold bounded memory, never delay a small one, and give it back when abandoned', async () => {
+  const { at, port, check } = await start();
+  const body = JSON.stringify({ attributes: {} }).padEnd(MAX_BODY_BYTES);
+  const large = async () => (await ask(at, '/v1/check', { body, headers: { connection: 'keep-alive' } })).status;
+  const unfinished = `POST /v1/check HTTP/1.1\r\nContent-Length: ${body.length}\r\n\r\n${body.slice(1)}`;
+  const sockets = Array.from({ length: MAX_HELD_BYTES / MAX_BODY_BYTES }, () => connect(port, '127.0.0.1'));
+  const sending = sockets.map((socket) => new Promise((sent) => socket.on('error', sent).write(unfinished, sent)));
+  await Promise.all(sending);
+  // The door accepts one connection a turn, so after these it has read them all.
+  expect(await statusesOf(5, () => check({ attributes: {} }))).toEqual([200, 200, 200, 200, 200]);
+  expect(await large()).toBe(503);
+  for (const socket of sockets) socket.destroy();
+  await expect.poll(large).toBe(200);
+  expect(new Set(await statusesOf(sockets.length + 1, async () => ({ status: await large() })))).toEqual(
+    new Set([200]),
+  );
 });
 
 test('stopping answers the requests under way', async () => {
