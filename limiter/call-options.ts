@@ -1,5 +1,5 @@
 import { HeadgateError } from '../config/errors.ts';
-import type { Once } from '../store/batch.ts';
+import type { Once } from '../store/ask.ts';
 import { keyOfValue } from '../store/counter-key.ts';
 
 export interface CheckOptions {

@@ -1,4 +1,4 @@
-import { COUNT_ALL, COUNT_ALLOWED, COUNT_REFUSED, MOST_STEPS, type Once } from '../store/batch.ts';
+import { COUNT_ALL, COUNT_ALLOWED, COUNT_REFUSED, MOST_STEPS, type Once } from '../store/ask.ts';
 import type { Decision } from './decision.ts';
 import { Fallback } from './fallback.ts';
 import type { Lane } from './lane.ts';

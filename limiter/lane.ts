@@ -1,5 +1,6 @@
 import { messageOf } from '../config/errors.ts';
-import { type Answer, Batch, type Listener, timeOf } from '../store/batch.ts';
+import type { Answer } from '../store/ask.ts';
+import { Batch, type Listener } from '../store/batch.ts';
 import type { Counters } from '../store/counters.ts';
 import type { Meter } from '../store/meter.ts';
 import type { Ticket } from './ticket.ts';
@@ -76,7 +77,9 @@ export class Lane implements Listener<Ticket> {
       let silent = false;
       const timer = setTimeout(() => setImmediate(() => (silent = true)), this.#timeoutMs);
       try {
-        this.#offsetMs = timeOf(await this.counters.decide(new Batch(), Number.POSITIVE_INFINITY)) - askedAtMs;
+        const batch = new Batch<Ticket>();
+        batch.decode(await this.counters.decide(batch, Number.POSITIVE_INFINITY), this);
+        this.#offsetMs = batch.ranAtMs - askedAtMs;
         this.up = !silent;
       } catch (error) {
         if (this.#stopped) return;
@@ -139,9 +142,9 @@ export class Lane implements Listener<Ticket> {
         if (!this.#inFlight.delete(batch)) return;
         this.#heardAtMs = performance.now();
         this.#askedAtMs = askedAtMs;
-        this.#offsetMs = timeOf(reply) - askedAtMs;
         // A batch that ran too late spent nothing, and its callers are still waiting.
         if (!batch.decode(reply, this)) this.#waiting.unshift(batch);
+        this.#offsetMs = batch.ranAtMs - askedAtMs;
         this.#send(!this.#scheduled);
       },
       (error: unknown) => {

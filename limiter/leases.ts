@@ -1,4 +1,4 @@
-import { type Answer, LEASE } from '../store/batch.ts';
+import { type Answer, LEASE } from '../store/ask.ts';
 import type { Lane } from './lane.ts';
 import { Allowance, allowanceOf, type Charge, clearAfterSpendMs } from './outcome.ts';
 import { type Claim, onShard } from './rule-set.ts';

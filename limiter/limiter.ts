@@ -1,7 +1,7 @@
 import { setTimeout as delay, setImmediate as nextTurn } from 'node:timers/promises';
 import { HeadgateError } from '../config/errors.ts';
 import { DEFAULT_IDENTITY, type Policy, type Rule } from '../config/rule.ts';
-import { COUNT_ALL, COUNT_ALLOWED, type Once } from '../store/batch.ts';
+import { COUNT_ALL, COUNT_ALLOWED, type Once } from '../store/ask.ts';
 import { Counters } from '../store/counters.ts';
 import { Store } from '../store/store.ts';
 import { costOf } from './attributes.ts';

@@ -1,4 +1,4 @@
-import type { Step } from '../store/batch.ts';
+import type { Step } from '../store/ask.ts';
 import { keyOfValues } from '../store/counter-key.ts';
 import type { Decision } from './decision.ts';
 

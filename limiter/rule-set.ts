@@ -1,5 +1,5 @@
 import { type Policy, type Rule, rungsOf } from '../config/rule.ts';
-import type { Step } from '../store/batch.ts';
+import type { Step } from '../store/ask.ts';
 import { hashOf, keyOfValue, keyOfValues } from '../store/counter-key.ts';
 import { RuleMeters } from '../store/meter.ts';
 import { AttributeTable, type Condition, type Field, holds } from './attribute-table.ts';

@@ -1,5 +1,5 @@
 import type { Rule } from '../config/rule.ts';
-import type { Answer, Ask } from '../store/batch.ts';
+import type { Answer, Ask } from '../store/ask.ts';
 import type { RuleMeters } from '../store/meter.ts';
 import { DemandShare } from './demand-share.ts';
 import { KeySampler } from './key-sampler.ts';

@@ -1,4 +1,4 @@
-import { MOST_STEPS, type Once } from '../store/batch.ts';
+import { MOST_STEPS, type Once } from '../store/ask.ts';
 import { hashOf } from '../store/counter-key.ts';
 import type { Claim } from './rule-set.ts';
 import type { RuleState } from './rule-state.ts';

@@ -1,4 +1,4 @@
-import type { Answer, Ask, Once } from '../store/batch.ts';
+import type { Answer, Ask, Once } from '../store/ask.ts';
 import type { Decision } from './decision.ts';
 import {
   Allowance,

@@ -2,6 +2,7 @@
 -- KEYS and ARGV[1]: see counters/request.lua, with one cell.
 local requests = require('counters/request')
 local cells = require('counters/cells')
+local put = require('counters/put')
 
 local request = requests.open()
 local meter = request.meters[1]
@@ -9,7 +10,7 @@ cells.read(request, meter)
 if meter.algorithm.forget then
   meter.algorithm.forget(request.raws[1], 1)
 end
-cells.write(request, meter, { true }, function()
+put(request, meter, { true }, function()
   return ''
 end)
 if meter.journaled then

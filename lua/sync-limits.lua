@@ -2,7 +2,7 @@
 -- KEYS: the `limits` hash. ARGV: the policy's time, then for each rule its name, its configured limit, and the least
 -- and most that its live limit may be. With the time alone, nothing is written. Reply: 1 when in line, else 0.
 local hash = require('counters/limit-hash')
-local limits = require('counters/limit')
+local loadLimit = require('counters/limit')
 
 if hash.mark(KEYS[1], ':policy') >= tonumber(ARGV[1]) then
   return 1
@@ -12,7 +12,7 @@ end
 local now, kept = require('clock').now(), { [':policy'] = true, [':term'] = true }
 for i = 2, #ARGV - 3, 4 do
   local rule, configured, least, most = ARGV[i], tonumber(ARGV[i + 1]), tonumber(ARGV[i + 2]), tonumber(ARGV[i + 3])
-  local _, _, _, unpinned = limits.load(KEYS[1], rule, now)
+  local _, _, _, unpinned = loadLimit(KEYS[1], rule, now)
   hash.set(KEYS[1], rule, now, math.max(least, math.min(most, unpinned or configured)))
   kept[rule] = true
   if least < most then

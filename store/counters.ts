@@ -1,5 +1,6 @@
 import type { Rule } from '../config/rule.ts';
-import type { Ask, Batch, Once, Step } from './batch.ts';
+import type { Ask, Once, Step } from './ask.ts';
+import type { Batch } from './batch.ts';
 import { hashOf, keyOfValues } from './counter-key.ts';
 import { RuleMeters } from './meter.ts';
 import { counterKeys, requestFor } from './request.ts';

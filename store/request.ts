@@ -78,6 +78,11 @@ export function writeNumber(value: number): void {
   position += 8;
 }
 
+/** Replaces the `place`th number, from 1. */
+export function writeNumberAt(place: number, value: number): void {
+  view.setFloat64(numbersAt + 8 * (place - 1), value, true);
+}
+
 export function finishRequest(): Buffer {
   view.setUint16(12, (position - numbersAt) / 8, true);
   const request = Buffer.allocUnsafe(position);

@@ -8,21 +8,25 @@ export interface Script {
   sha: string;
 }
 
-const REQUIRE = /\brequire\('([\w/-]+)'\)/g;
+const REQUIRE = /^(.*?)\brequire\('([\w/-]+)'\)/gm;
 const scripts = new Map<ScriptName, Script>();
 
-/** Redis has no `require`: each required file becomes a local that is evaluated once, ahead of its first user. */
+/**
+ * Redis has no `require`, and runs a script's every line on every call. So a file required at the top level runs once,
+ * ahead of its first user, while one required in a function or a branch is pasted there and costs nothing until reached.
+ */
 function link(entry: ScriptName): string {
   const modules = new Map<string, string>();
-  const variable = (name: string): string => `module_${name.replace(/\W/g, '_')}`;
-  const resolve = (name: ScriptName): string =>
-    luaFiles[name].replace(REQUIRE, (_, required: ScriptName) => {
-      if (!modules.has(required)) {
-        modules.set(required, `local ${variable(required)} = (function()\n${resolve(required)}end)()\n`);
-      }
-      return variable(required);
+  const resolve = (source: string): string =>
+    source.replace(REQUIRE, (_, before: string, name: ScriptName) => {
+      const variable = `module_${name.replace(/\W/g, '_')}`;
+      if (modules.has(name)) return before + variable;
+      if (before.startsWith(' ')) return `${before}(function()\n${resolve(luaFiles[name])}end)()`;
+      const body = resolve(luaFiles[name].replace(/^return /m, `${variable} = `));
+      modules.set(name, `local ${variable}\ndo\n${body}end\n`);
+      return before + variable;
     });
-  const body = resolve(entry);
+  const body = resolve(luaFiles[entry]);
   return [...modules.values(), body].join('');
 }
 

@@ -4,7 +4,12 @@ import { Redis } from 'ioredis';
 import { RedisStore } from 'rate-limit-redis';
 import { RateLimiterRedis } from 'rate-limiter-flexible';
 import { parseDuration } from '../../dist/config/duration.js';
+import { parseRules } from '../../dist/config/parse-rules.js';
+import { DEFAULT_IDENTITY } from '../../dist/config/rule.js';
 import { createLimiter } from '../../dist/limiter/index.js';
+import { syncLimits } from '../../dist/store/limits.js';
+import { publishPolicy } from '../../dist/store/policy.js';
+import { Store } from '../../dist/store/store.js';
 
 const FastifyStore = createRequire(import.meta.url)('@fastify/rate-limit/store/RedisStore.js');
 
@@ -44,12 +49,22 @@ async function openPeer({ peer, pipelined }, url, rules) {
   return { decide, close: () => redis.disconnect() };
 }
 
+/** A limiter as an app has it: its rules are published, and every call reads their live limits. */
+export async function publishedLimiter(url, namespace, rules) {
+  const store = new Store({ url }, namespace);
+  await store.ready(5000);
+  const policy = { rules: parseRules(rules), identity: DEFAULT_IDENTITY };
+  await syncLimits(store, await publishPolicy(store, policy, 'bench'));
+  store.close();
+  return createLimiter({ redis: url, namespace, timeoutMs: 5000 });
+}
+
 async function openHeadgate({ rule }, url, rules) {
-  const limiter = await createLimiter({
-    redis: url,
-    timeoutMs: 5000,
-    rules: rules.map((each) => ({ ...each, ...rule })),
-  });
+  const limiter = await publishedLimiter(
+    url,
+    'headgate',
+    rules.map((each) => ({ ...each, ...rule })),
+  );
   const decide = rules[1] ? (user) => limiter.check({ user, route: routeOf(user) }) : (user) => limiter.check({ user });
   return { decide, close: () => limiter.close() };
 }

@@ -1,8 +1,7 @@
 // How cost grows with keys and rules.
 import { setTimeout as delay } from 'node:timers/promises';
-import { createLimiter } from '../../dist/limiter/index.js';
 import { startRedis } from '../../test/support/redis.js';
-import { open } from './contenders.mjs';
+import { open, publishedLimiter } from './contenders.mjs';
 import { driveEach, driveFor, percentile } from './drive.mjs';
 import { infoOf } from './race.mjs';
 
@@ -65,9 +64,7 @@ export function manyRules(counts, { rounds, ms }) {
       Array.from({ length: count }, (_, i) => {
         return { name: `r${i}`, match: { path: `/api/r${i}/**` }, per: ['user'], limit: MILLION, window: '1h' };
       });
-    const open = (count) =>
-      createLimiter({ redis: url, namespace: `n${count}`, timeoutMs: 5000, rules: rulesOf(count) });
-    const limiters = await Promise.all(counts.map(open));
+    const limiters = await Promise.all(counts.map((count) => publishedLimiter(url, `n${count}`, rulesOf(count))));
     const rates = limiters.map(() => []);
     for (let round = 0; round < rounds; round++) {
       for (const [i, limiter] of limiters.entries()) {

@@ -1,16 +1,17 @@
 -- Windows aligned to the epoch. A cell holds what was spent and the end of the window that it was spent in.
 --
--- Every algorithm is a function of a meter that returns:
+-- Every algorithm is a function of a meter and its request that returns:
 --   keepUntil, slack          how long a cell written now matters, and how much longer its table may keep it
---   used(raw, cell)           what counts against the capacity now; `raw` is false, or any string
+--   used(raw)                 what counts against the capacity now; `raw` is false, or any string
 --   spend(raw, used, added)   the new cell, where `used` includes `added`
+-- and, unless `request.brief` is set, as it is while every check passes:
 --   wait(raw, need, added)    milliseconds until `need` of what is used no longer counts
 --   refund(raw, amount, at)   the cell without `amount` that was spent at time `at`; nil to leave it
 --   merge(raw, saved)         the cell with a saved one added
--- `spend` and the functions after it take the cell's number last, and may rely on `used` having been called.
-return function(meter)
-  local now, window = meter.ledger.now, meter.window
-  local ends = (math.floor(now / window) + 1) * window
+-- Each function takes the cell's number last. `spend` and `wait` may rely on `used` having been called.
+return function(meter, request)
+  local window = meter.window
+  local ends = (math.floor(meter.ledger.now / window) + 1) * window
   local pack, unpack = struct.pack, struct.unpack
 
   local function used(raw)
@@ -21,21 +22,26 @@ return function(meter)
     return spentEnds == ends and spent > 0 and spent or 0
   end
 
-  return {
-    keepUntil = ends,
-    slack = 0,
-    used = used,
-    spend = function(_, total)
-      return pack('<dI6', total, ends)
-    end,
-    wait = function()
-      return ends - now
-    end,
-    refund = function(raw, amount, at)
-      return at >= ends - window and pack('<dI6', math.max(0, used(raw) - amount), ends) or nil
-    end,
-    merge = function(raw, saved)
-      return pack('<dI6', used(raw) + used(saved), ends)
-    end,
-  }
+  local function spend(_, total)
+    return pack('<dI6', total, ends)
+  end
+
+  local algorithm = { keepUntil = ends, slack = 0, used = used, spend = spend }
+  if request.brief then
+    return algorithm
+  end
+
+  function algorithm.wait()
+    return ends - meter.ledger.now
+  end
+
+  function algorithm.refund(raw, amount, at)
+    return at >= ends - window and spend(raw, math.max(0, used(raw) - amount)) or nil
+  end
+
+  function algorithm.merge(raw, saved)
+    return spend(raw, used(raw) + used(saved))
+  end
+
+  return algorithm
 end

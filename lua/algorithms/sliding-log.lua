@@ -10,7 +10,8 @@ local MOST_READ = 1000
 return function(meter, request)
   local window, now = meter.window, math.floor(meter.ledger.now)
   local edge, nowText = now - window, string.format('%d', now)
-  local logs = {}
+  meter.logs = meter.logs or {}
+  local logs = meter.logs
 
   local function keyOf(log)
     return meter.prefix .. 'log:' .. request.fields[log.cell] .. string.format(':%x', log.born)
@@ -68,87 +69,95 @@ return function(meter, request)
     return struct.pack(HEAD, log.total, log.oldest, log.newest, log.born, log.serial)
   end
 
-  return {
-    keepUntil = now + window,
-    slack = window,
-    used = used,
-    spend = function(_, _, added, cell)
-      local log = logs[cell]
-      local key = keyOf(log)
-      add(log, key, now, nowText, added)
-      return finish(log, key)
-    end,
-    wait = function(_, need, _, cell)
-      local log = logs[cell]
-      if need > log.total then
-        return window
-      elseif need <= 1 then
-        return math.max(1, log.oldest - edge)
+  local function spend(_, _, added, cell)
+    local log = logs[cell]
+    local key = keyOf(log)
+    add(log, key, now, nowText, added)
+    return finish(log, key)
+  end
+
+  local algorithm = { keepUntil = now + window, slack = window, used = used, spend = spend }
+  if request.brief then
+    return algorithm
+  end
+
+  function algorithm.wait(_, need, _, cell)
+    local log = logs[cell]
+    if need > log.total then
+      return window
+    elseif need <= 1 then
+      return math.max(1, log.oldest - edge)
+    end
+    for _, entry in ipairs(need < log.total and liveEntries(log, need) or {}) do
+      local at, _, amount = struct.unpack(ENTRY, entry)
+      need = need - amount
+      if need <= 0 then
+        return math.max(1, at - edge)
       end
-      for _, entry in ipairs(need < log.total and liveEntries(log, need) or {}) do
-        local at, _, amount = struct.unpack(ENTRY, entry)
-        need = need - amount
-        if need <= 0 then
-          return math.max(1, at - edge)
-        end
+    end
+    return log.newest - edge
+  end
+
+  function algorithm.refund(raw, amount, at, cell)
+    local log = used(raw, cell) > 0 and logs[cell]
+    at = math.floor(at)
+    if not log or at <= edge then
+      return nil
+    end
+    local key, entries = keyOf(log), range(log, 'ZRANGEBYSCORE', at, at, 'LIMIT', 0, MOST_READ)
+    local spent = 0
+    for _, entry in ipairs(entries) do
+      spent = spent + select(3, struct.unpack(ENTRY, entry))
+      redis.call('ZREM', key, entry)
+    end
+    log.total = log.total - spent
+    if spent > amount then
+      add(log, key, at, at, spent - amount)
+    end
+    local first, last = liveEntries(log, 1)[1], range(log, 'ZRANGE', -1, -1)[1]
+    if first then
+      log.oldest, log.newest = struct.unpack(ENTRY, first), (struct.unpack(ENTRY, last))
+    end
+    return finish(log, key)
+  end
+
+  -- A saved log is its entries, end to end.
+  function algorithm.export(raw, cell)
+    local left = used(raw, cell)
+    local entries = left > 0 and liveEntries(logs[cell], MOST_READ) or {}
+    for _, entry in ipairs(entries) do
+      left = left - select(3, struct.unpack(ENTRY, entry))
+    end
+    entries[#entries + 1] = left > 0 and struct.pack(ENTRY, logs[cell].newest, 0, left) or nil
+    return table.concat(entries)
+  end
+
+  function algorithm.weigh(saved)
+    local total = 0
+    for position = 1, #saved - ENTRY_BYTES + 1, ENTRY_BYTES do
+      local at, _, amount = struct.unpack(ENTRY, saved, position)
+      total = at > edge and total + amount or total
+    end
+    return total
+  end
+
+  function algorithm.merge(raw, saved, cell)
+    used(raw, cell)
+    local log = logs[cell]
+    local key = keyOf(log)
+    for position = 1, #saved - ENTRY_BYTES + 1, ENTRY_BYTES do
+      local at, _, amount = struct.unpack(ENTRY, saved, position)
+      if at > edge then
+        add(log, key, at, at, amount)
       end
-      return log.newest - edge
-    end,
-    refund = function(raw, amount, at, cell)
-      local log = used(raw, cell) > 0 and logs[cell]
-      at = math.floor(at)
-      if not log or at <= edge then
-        return nil
-      end
-      local key, entries = keyOf(log), range(log, 'ZRANGEBYSCORE', at, at, 'LIMIT', 0, MOST_READ)
-      local spent = 0
-      for _, entry in ipairs(entries) do
-        spent = spent + select(3, struct.unpack(ENTRY, entry))
-        redis.call('ZREM', key, entry)
-      end
-      log.total = log.total - spent
-      if spent > amount then
-        add(log, key, at, at, spent - amount)
-      end
-      local first, last = liveEntries(log, 1)[1], range(log, 'ZRANGE', -1, -1)[1]
-      if first then
-        log.oldest, log.newest = struct.unpack(ENTRY, first), (struct.unpack(ENTRY, last))
-      end
-      return finish(log, key)
-    end,
-    -- A saved log is its entries, end to end.
-    export = function(raw, cell)
-      local left = used(raw, cell)
-      local entries = left > 0 and liveEntries(logs[cell], MOST_READ) or {}
-      for _, entry in ipairs(entries) do
-        left = left - select(3, struct.unpack(ENTRY, entry))
-      end
-      entries[#entries + 1] = left > 0 and struct.pack(ENTRY, logs[cell].newest, 0, left) or nil
-      return table.concat(entries)
-    end,
-    weigh = function(saved)
-      local total = 0
-      for position = 1, #saved - ENTRY_BYTES + 1, ENTRY_BYTES do
-        local at, _, amount = struct.unpack(ENTRY, saved, position)
-        total = at > edge and total + amount or total
-      end
-      return total
-    end,
-    merge = function(raw, saved, cell)
-      used(raw, cell)
-      local log = logs[cell]
-      local key = keyOf(log)
-      for position = 1, #saved - ENTRY_BYTES + 1, ENTRY_BYTES do
-        local at, _, amount = struct.unpack(ENTRY, saved, position)
-        if at > edge then
-          add(log, key, at, at, amount)
-        end
-      end
-      return finish(log, key)
-    end,
-    forget = function(raw, cell)
-      used(raw, cell)
-      redis.call('UNLINK', keyOf(logs[cell]))
-    end,
-  }
+    end
+    return finish(log, key)
+  end
+
+  function algorithm.forget(raw, cell)
+    used(raw, cell)
+    redis.call('UNLINK', keyOf(logs[cell]))
+  end
+
+  return algorithm
 end

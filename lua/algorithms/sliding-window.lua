@@ -5,7 +5,7 @@
 local SLICE, BYTES = '<I6I4I6', 16
 local NO_PACE = 4294967295
 
-return function(meter)
+return function(meter, request)
   local window, now = meter.window, math.floor(meter.ledger.now)
   local sliceMs, edge = math.ceil(window / 10), now - window
   local pack, unpack = struct.pack, struct.unpack
@@ -50,6 +50,11 @@ return function(meter)
     return oldest == newest and slice or raw:sub(oldest, newest - 1) .. slice
   end
 
+  local algorithm = { keepUntil = now + window, slack = window, used = used, spend = spend }
+  if request.brief then
+    return algorithm
+  end
+
   local function slicesOf(raw, slices)
     for position = 1, raw and #raw - BYTES + 1 or 0, BYTES do
       local last, pace, count = unpack(SLICE, raw, position)
@@ -68,35 +73,33 @@ return function(meter)
     return raw
   end
 
-  return {
-    keepUntil = now + window,
-    slack = window,
-    used = used,
-    spend = spend,
-    wait = function(raw, need, added)
-      for _, slice in ipairs(slicesOf(added > 0 and spend(raw, 0, added) or raw, {})) do
-        if need <= slice.count then
-          return slice.last - (slice.count - need) * slice.pace - edge
-        end
-        need = need - slice.count
+  function algorithm.wait(raw, need, added)
+    for _, slice in ipairs(slicesOf(added > 0 and spend(raw, 0, added) or raw, {})) do
+      if need <= slice.count then
+        return slice.last - (slice.count - need) * slice.pace - edge
       end
-      return window
-    end,
-    refund = function(raw, amount, at)
-      local slices = slicesOf(at > edge and raw, {})
-      for _, slice in ipairs(slices) do
-        if math.floor(slice.last / sliceMs) == math.floor(at / sliceMs) then
-          slice.count = slice.count - amount
-          return join(slices)
-        end
+      need = need - slice.count
+    end
+    return window
+  end
+
+  function algorithm.refund(raw, amount, at)
+    local slices = slicesOf(at > edge and raw, {})
+    for _, slice in ipairs(slices) do
+      if math.floor(slice.last / sliceMs) == math.floor(at / sliceMs) then
+        slice.count = slice.count - amount
+        return join(slices)
       end
-    end,
-    merge = function(raw, saved)
-      local slices = slicesOf(raw, slicesOf(saved, {}))
-      table.sort(slices, function(a, b)
-        return a.last < b.last
-      end)
-      return join(slices)
-    end,
-  }
+    end
+  end
+
+  function algorithm.merge(raw, saved)
+    local slices = slicesOf(raw, slicesOf(saved, {}))
+    table.sort(slices, function(a, b)
+      return a.last < b.last
+    end)
+    return join(slices)
+  end
+
+  return algorithm
 end

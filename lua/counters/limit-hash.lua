@@ -1,7 +1,8 @@
 -- Beside a field for each rule (see limit.lua), a partition's `limits` hash holds `:term`, the latest controller term
 -- seen, `:policy`, the time of the policy that its static limits came from, and `:adaptive:<rule>` for each rule that
 -- a controller may write. No rule name starts with a colon.
-local limits = require('counters/limit')
+local loadLimit = require('counters/limit')
+local storeLimit = require('counters/store-limit')
 
 -- Reads one of the two marks, and clears away a key of the wrong type.
 local function mark(key, name)
@@ -14,11 +15,11 @@ end
 
 -- Sets the limit that holds whenever no pin does.
 local function set(key, rule, now, limit)
-  local record, current, pinEnds = limits.load(key, rule, now)
+  local record, current, pinEnds = loadLimit(key, rule, now)
   if record and pinEnds > 0 then
-    limits.store(key, rule, record, now, current, pinEnds, limit)
+    storeLimit(key, rule, record, now, current, pinEnds, limit)
   elseif current ~= limit then
-    limits.store(key, rule, record, now, limit, 0, 0)
+    storeLimit(key, rule, record, now, limit, 0, 0)
   end
 end
 

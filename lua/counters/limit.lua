@@ -3,10 +3,10 @@
 -- read the older pairs to refill at the rate that held at the time.
 
 local HEAD, PAIR = 16, 16
-local MOST_PAIRS = 8
 
--- The record as of `now`, with a lapsed pin folded into the pairs; nil when it is missing or damaged.
-local function load(key, rule, now)
+-- Returns, as of `now`: the record with a lapsed pin folded into its pairs, the limit, when its pin ends, and the limit
+-- without the pin. Nil when the record is missing or damaged.
+return function(key, rule, now)
   local record = redis.pcall('HGET', key, rule)
   if type(record) ~= 'string' or #record < HEAD + PAIR or #record % PAIR ~= 0 then
     return nil
@@ -20,32 +20,3 @@ local function load(key, rule, now)
   end
   return record, limit, pinEnds, pinEnds > 0 and afterPin or limit
 end
-
-local function store(key, rule, record, now, limit, pinEnds, afterPin)
-  local past = record and record:sub(HEAD + 1) or ''
-  if past == '' or struct.unpack('<d', past, 9) ~= limit then
-    past = struct.pack('<dd', now, limit) .. past
-  end
-  if #past > MOST_PAIRS * PAIR then
-    -- The two oldest become one at the lower limit, which can only refill too little.
-    local kept = (MOST_PAIRS - 1) * PAIR
-    local _, newer, since, older = struct.unpack('<dddd', past, kept + 1)
-    past = past:sub(1, kept) .. struct.pack('<dd', since, math.min(newer, older))
-  end
-  redis.call('HSET', key, rule, struct.pack('<dd', pinEnds, afterPin) .. past)
-end
-
--- The integral of the limit over the `span` milliseconds before `now`.
-local function integral(record, now, span)
-  local sum, covered = 0, 0
-  for position = HEAD + 1, #record, PAIR do
-    local since, limit = struct.unpack('<dd', record, position)
-    if now - since >= span or position + PAIR > #record then
-      return sum + (span - covered) * limit
-    end
-    local reach = math.max(covered, now - since)
-    sum, covered = sum + (reach - covered) * limit, reach
-  end
-end
-
-return { load = load, store = store, integral = integral }

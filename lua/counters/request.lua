@@ -7,16 +7,9 @@
 -- meters; each cell's hash; each cell's field; the numbers, whose meaning is up to the script.
 local clock = require('clock')
 local ledgers = require('counters/ledger')
-local limits = require('counters/limit')
+local loadLimit = require('counters/limit')
 
-local ALGORITHMS = {
-  require('algorithms/fixed-window'),
-  require('algorithms/token-bucket'),
-  require('algorithms/sliding-window'),
-  require('algorithms/sliding-log'),
-  require('algorithms/turns'),
-}
-local JOURNALED_WINDOW_MS = 60000
+local JOURNALED_WINDOW_MS, TURNS = 60000, 5
 
 local function openMeter(request, blob, position, first)
   local id, name, algorithm, flags, rungs, shard, shards, window, floor, ratio, limit, cellCount, after =
@@ -24,7 +17,7 @@ local function openMeter(request, blob, position, first)
   local record
   if flags % 2 == 1 then
     local live
-    record, live = limits.load(KEYS[2], name, request.real)
+    record, live = loadLimit(KEYS[2], name, request.real)
     limit = live or limit
   end
   local capacity, fraction = limit > 0 and math.max(floor, limit * ratio) or 0, 1
@@ -35,6 +28,18 @@ local function openMeter(request, blob, position, first)
   end
   local ledger = request.ledgers[id] or ledgers.load(KEYS[1], id, request.real)
   request.ledgers[id] = ledger
+  local make
+  if algorithm == 1 then
+    make = require('algorithms/fixed-window')
+  elseif algorithm == 2 then
+    make = require('algorithms/token-bucket')
+  elseif algorithm == 3 then
+    make = require('algorithms/sliding-window')
+  elseif algorithm == 4 then
+    make = require('algorithms/sliding-log')
+  else
+    make = require('algorithms/turns')
+  end
   local meter = {
     prefix = request.prefix .. id .. ':',
     ledger = ledger,
@@ -47,19 +52,20 @@ local function openMeter(request, blob, position, first)
     most = flags % 4 >= 2 and math.max(capacity, limit * fraction) or capacity,
     rungs = rungs,
     shadow = flags % 8 >= 4,
-    journaled = window >= JOURNALED_WINDOW_MS and algorithm < #ALGORITHMS,
+    journaled = window >= JOURNALED_WINDOW_MS and algorithm ~= TURNS,
     first = first,
     last = first + cellCount - 1,
+    make = make,
     algorithm = false,
     runs = false,
   }
-  meter.algorithm = ALGORITHMS[algorithm](meter, request)
+  meter.algorithm = make(meter, request)
   ledgers.prepare(ledger, meter.algorithm.keepUntil, meter.algorithm.slack)
   return meter, after
 end
 
 -- Returns nil and the time when the request is past its deadline.
-local function open()
+local function open(brief)
   local blob, real = ARGV[1], clock.now()
   local deadline, meterCount, cellCount, numberCount, position = struct.unpack('<dHHH', blob)
   if real > deadline then
@@ -68,10 +74,10 @@ local function open()
   local meters, first = {}, 1
   local request = {
     real = real,
+    brief = brief,
     prefix = KEYS[1]:sub(1, -8),
     meters = meters,
     ledgers = {},
-    homes = {},
     hashes = false,
     fields = false,
     raws = false,

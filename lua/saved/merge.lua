@@ -4,6 +4,7 @@
 local marker = require('saved/marker')
 local requests = require('counters/request')
 local cells = require('counters/cells')
+local put = require('counters/put')
 
 local id, before = ARGV[2], ARGV[3]
 local cursor = redis.call('HGET', marker.key, 'at:' .. id) or marker.ADD
@@ -35,11 +36,11 @@ for _, meter in ipairs(request.meters) do
       end
     end
   end
-  cells.write(request, meter, added, function(cell)
+  put(request, meter, added, function(cell)
     return algorithm.merge(raws[cell], saved[cell], cell)
   end)
   -- These equal what SQL holds, so they are marked as saved and stay out of the journal.
-  cells.write(request, meter, replaced, function(cell)
+  put(request, meter, replaced, function(cell)
     if raws[cell] and algorithm.forget then
       algorithm.forget(raws[cell], cell)
     end
