@@ -1,5 +1,5 @@
 // Judges one round's decisions against the limits. Each function returns sentences, one for each violation.
-import { least, MOST, mostWithoutRedis, QUOTA, rulesOf, TIMEOUT_MS } from './rules.js';
+import { least, MOST, mostWithoutRedis, PERSIST_MS, QUOTA, rulesOf, TIMEOUT_MS } from './rules.js';
 import { lostSpans, within } from './spans.js';
 
 const RESTORE_MS = 5000;
@@ -47,7 +47,10 @@ export function judgeAdmission({ decisions, faults, apps }) {
     if (local) found.push(`without Redis, ${rule} admitted ${local}`);
   }
 
-  const forgettable = lostSpans(faults).map(({ fromMs, toMs }) => ({ fromMs, toMs: toMs + RESTORE_MS }));
+  const forgettable = lostSpans(faults).map(({ fromMs, toMs }) => ({
+    fromMs: fromMs - PERSIST_MS,
+    toMs: toMs + RESTORE_MS,
+  }));
   const spent = decisions.filter(
     (each) => each.kind === 'quota' && each.allowed && !each.degraded && !within(each, forgettable),
   );

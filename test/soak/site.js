@@ -22,7 +22,7 @@ export const SITES = Object.keys(REDIS);
 /** `violate` takes a sentence. `decisions`, `queued` and `faults` hold what happened in the current round. */
 export async function startSite(name, database, violate) {
   const redis = await REDIS[name]();
-  const site = { name, redis, decisions: [], queued: [], faults: [], round: undefined };
+  const site = { name, redis, decisions: [], queued: [], faults: [], round: undefined, savedAtMs: 0 };
 
   async function startApp(member) {
     const stdio = ['ignore', 'pipe', 'pipe', 'ipc'];

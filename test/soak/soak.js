@@ -8,7 +8,8 @@ import { createRandom, PROCESS_FAULTS, REDIS_FAULTS, SQL_FAULTS } from './faults
 import { judgeResources, trendOf } from './resources.js';
 import { PERSIST_MS } from './rules.js';
 import { SITES, startSite } from './site.js';
-import { compareTotals, judgeTotals, readTotals } from './totals.js';
+import { breaksLinks, UNSENT_MS } from './spans.js';
+import { compareTotals, judgeTotals, readSavedTimes, readTotals } from './totals.js';
 
 const RECOVERY_MS = 15_000;
 const SAVED_MS = 30_000;
@@ -24,15 +25,12 @@ async function recovered(site, sinceMs) {
 
 /** Waits until SQL has stopped gaining and is within its bounds, or for as long as saving may take. */
 async function savedTotals(sql, site, before) {
-  const deadline = Date.now() + SAVED_MS;
+  const restedAtMs = Date.now() + UNSENT_MS;
+  const deadline = restedAtMs + SAVED_MS;
   for (let last; ; await sleep(PERSIST_MS + 500)) {
     const after = await readTotals(sql, site.name);
     const rows = compareTotals(site, before, after);
-    const { atMs } = JSON.parse(
-      (await sql.query("select json from headgate_state where namespace = ? and name = 'cursor'", [site.name]))[0]
-        ?.json ?? '{}',
-    );
-    const saved = atMs > site.restedAtMs && isDeepStrictEqual(after, last) && judgeTotals(rows).length === 0;
+    const saved = site.savedAtMs > restedAtMs && isDeepStrictEqual(after, last) && judgeTotals(rows).length === 0;
     if (saved || Date.now() > deadline) return { after, rows };
     last = after;
   }
@@ -51,6 +49,11 @@ export async function soak({ seed, seconds, roundSeconds, sites: names = SITES, 
   const sites = await Promise.all(names.map((name) => startSite(name, sql.url, violate)));
   const saved = new Map(sites.map((site) => [site, {}]));
 
+  const watching = setInterval(async () => {
+    const times = await readSavedTimes(sql).catch(() => ({}));
+    for (const site of sites) site.savedAtMs = Math.max(site.savedAtMs, times[site.name] ?? 0);
+  }, PERSIST_MS / 2);
+
   /** One fault after another until the round ends. Lanes overlap each other. */
   async function lane(label, target, choices, affected, endMs) {
     const random = createRandom(seed, summary.rounds, label);
@@ -62,12 +65,12 @@ export async function soak({ seed, seconds, roundSeconds, sites: names = SITES, 
       await sleep(Math.max(0, Math.min(gapMs, endMs - Date.now())));
       if (Date.now() >= endMs - 1) return;
       const { name, harm, run } = random.pick(allowed);
-      const record = { name, harm, fromMs: Date.now() };
+      const record = { name, harm, fromMs: Date.now(), savedAtMs: target.savedAtMs };
       summary.faults[name] = (summary.faults[name] ?? 0) + 1;
       say(`${label}: ${name}`);
       await run(target, createRandom(random.between(0, 1)), record);
       record.toMs = Date.now();
-      if (harm === 'link' || harm === 'data') await recovered(target, record.toMs);
+      if (breaksLinks(record)) await recovered(target, record.toMs);
       record.mendedMs = Date.now();
       for (const site of affected) site.faults.push(record);
     }
@@ -77,7 +80,6 @@ export async function soak({ seed, seconds, roundSeconds, sites: names = SITES, 
     const gentle = isGentle(summary.rounds);
     await recovered(site, Date.now());
     await site.stopLoad();
-    site.restedAtMs = Date.now() + 500;
     const { after, rows } = await savedTotals(sql, site, saved.get(site));
     saved.set(site, after);
     await site.probe();
@@ -88,6 +90,8 @@ export async function soak({ seed, seconds, roundSeconds, sites: names = SITES, 
     summary.degraded += site.decisions.filter(({ degraded }) => degraded).length;
     summary.queued += site.queued.length;
     summary.slowestMs = Math.max(summary.slowestMs, slowestCheckMs(site));
+    const differ = rows.reduce((sum, row) => sum + Math.abs(row.sql - row.seen), 0);
+    say(`${site.name}: ${site.decisions.length} checks, and SQL differs by ${differ}`);
     const total = totals[gentle ? 'gentle' : 'harsh'];
     for (const row of rows) {
       total.seen += row.seen;
@@ -116,6 +120,7 @@ export async function soak({ seed, seconds, roundSeconds, sites: names = SITES, 
     violate(`the soak could not go on: ${error.stack}`);
   }
 
+  clearInterval(watching);
   const lasting = sites.flatMap((site) =>
     site.members.filter(({ probes }) => probes.length > 0).map(({ name, probes }) => [`${site.name} ${name}`, probes]),
   );

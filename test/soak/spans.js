@@ -1,27 +1,26 @@
 // The stretches of time whose decisions a fault may have cost.
-import { PERSIST_MS } from './rules.js';
 
-/** One interval, and the time that a save takes. */
-const UNSAVED_MS = PERSIST_MS + 1500;
-/** The longest wait between attempts on SQL, which is also longer than an election. */
-const CATCH_UP_MS = 8000 + UNSAVED_MS;
+/** An app sends the counts of its local decisions within 100 ms, and a busy machine takes longer. */
+export const UNSENT_MS = 300;
 
 export const within = ({ sentMs, doneMs }, spans) =>
   spans.some(({ fromMs, toMs }) => fromMs <= doneMs && sentMs <= toMs);
 
-const delaysSaving = ({ name, harm }) => /SQL|daemon/.test(name) || harm === 'link' || harm === 'data';
+export const breaksLinks = ({ harm }) => harm === 'link' || harm === 'data';
 
-/** When Redis loses data, whatever had not reached SQL goes with it. Faults just before can have held that up. */
+/** The earliest decision that may not have reached Redis by `atMs`, when each of `faults` kept counts in an app. */
+export function unsentSince(atMs, faults) {
+  let since = atMs - UNSENT_MS;
+  for (const { fromMs, mendedMs } of faults.toSorted((a, b) => b.mendedMs - a.mendedMs)) {
+    if (fromMs <= atMs && mendedMs >= since) since = Math.min(since, fromMs - UNSENT_MS);
+  }
+  return since;
+}
+
+/** When Redis loses data, whatever SQL did not hold before the fault may go with it. */
 export function lostSpans(faults) {
-  const delays = faults.filter(delaysSaving).toSorted((a, b) => b.toMs - a.toMs);
+  const holds = faults.filter((fault) => breaksLinks(fault) || fault.name === 'pause an app');
   return faults
     .filter(({ harm }) => harm === 'data')
-    .map(({ fromMs, toMs }) => {
-      let since = fromMs;
-      for (const delay of delays) {
-        const tailMs = delay.name.includes('SQL') ? CATCH_UP_MS : 2 * UNSAVED_MS;
-        if (delay.toMs + tailMs >= since) since = Math.min(since, delay.fromMs);
-      }
-      return { fromMs: since - UNSAVED_MS, toMs };
-    });
+    .map(({ savedAtMs, toMs }) => ({ fromMs: unsentSince(savedAtMs, holds), toMs }));
 }

@@ -1,10 +1,8 @@
 // Compares what one round added to SQL with what the clients saw.
 import { RULES, rulesOf, TICK_MS, TIMEOUT_MS } from './rules.js';
-import { lostSpans, within } from './spans.js';
+import { breaksLinks, lostSpans, UNSENT_MS, unsentSince, within } from './spans.js';
 
 const OUTCOMES = ['allowed', 'refused', 'degraded'];
-/** An app sends the counts of its local decisions within 100 ms, and a busy machine takes longer. */
-const UNSENT_MS = 300;
 
 export async function readTotals(sql, namespace) {
   const rows = await sql.query(
@@ -13,6 +11,14 @@ export async function readTotals(sql, namespace) {
     [namespace],
   );
   return Object.fromEntries(rows.map(({ name, ...totals }) => [name, totals]));
+}
+
+/** For each namespace, the time of the last snapshot that SQL holds. */
+export async function readSavedTimes(sql) {
+  const rows = await sql.query(
+    "select convert(namespace using utf8mb4) as name, json from headgate_state where name = 'cursor'",
+  );
+  return Object.fromEntries(rows.map(({ name, json }) => [name, JSON.parse(json).atMs]));
 }
 
 const outcomeOf = ({ allowed, degraded }) => (degraded ? 'degraded' : allowed ? 'allowed' : 'refused');
@@ -27,17 +33,17 @@ function inFlight({ decisions, faults, apps }) {
       wasShared.set(kind, !degraded);
       return onset;
     });
-    const broken = faults.filter(({ harm }) => harm === 'link' || harm === 'data');
+    const broken = faults.filter(breaksLinks);
+    const pauses = faults.filter(({ paused }) => paused === app.name);
     const spans = [...onsets.map(({ sentMs }) => sentMs), ...broken.map(({ fromMs }) => fromMs)].map((atMs) => ({
-      fromMs: atMs - UNSENT_MS,
+      fromMs: unsentSince(atMs, pauses),
       toMs: atMs + TIMEOUT_MS + TICK_MS,
     }));
     // An app that ends while Redis is out of reach takes the counts of the whole outage with it.
     for (const { name, harm, fromMs } of app.lasting ? [] : faults) {
-      if (!/(kill|close) an app/.test(name)) continue;
-      const outage = broken.find((each) => each.fromMs <= fromMs + TIMEOUT_MS && fromMs <= each.mendedMs);
-      if (outage || harm === 'app')
-        spans.push({ fromMs: Math.min(fromMs, outage?.fromMs ?? fromMs) - UNSENT_MS, toMs: fromMs + TIMEOUT_MS });
+      const span = { fromMs: unsentSince(fromMs, broken), toMs: fromMs + TIMEOUT_MS };
+      const cutOff = name === 'close an app' && span.fromMs < fromMs - UNSENT_MS;
+      if (harm === 'app' || cutOff) spans.push(span);
     }
     return own.filter((decision) => within(decision, spans));
   });
