@@ -76,6 +76,7 @@ console.log(
   `${flags.agents} agents, ${records.length} rules, ${records.filter((r) => r.capacity).length} with a capacity`,
 );
 console.log(`first tick: ${ticksMs[0].toFixed(1)} ms; later ticks, ms: ${spread(ticksMs.slice(1))}`);
+console.log(`stored records: ${Math.round(JSON.stringify(records).length / 1000)} kB`);
 await limiter.close();
 store.close();
 await redis.stop();
