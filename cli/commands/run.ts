@@ -1,8 +1,10 @@
+import { on } from 'node:events';
 import type { Logger } from 'pino';
 import { messageOf } from '../../config/errors.ts';
 import type { Settings } from '../../config/settings.ts';
+import { loadConfigAside } from '../config-thread.ts';
 import type { Daemon, Role } from '../daemon.ts';
-import { loadConfig } from '../load-config.ts';
+import { keepHeapLean } from '../lean-heap.ts';
 import { createLog } from '../log.ts';
 import { print } from '../text.ts';
 
@@ -24,9 +26,9 @@ function announce({ url }: Daemon, settings: Settings, role: Role | undefined, l
   print('', `Watch it at ${url}/ and, in another terminal, try:`, ...next.map((line) => `  ${line}`), '');
 }
 
-function reload(daemon: Daemon, file: string, log: Logger): void {
+async function reload(daemon: Daemon, file: string, log: Logger): Promise<void> {
   try {
-    const needRestart = daemon.reload(loadConfig(file));
+    const needRestart = daemon.reload(await loadConfigAside(file));
     log.info({ file }, 'Reloaded the configuration');
     if (needRestart.length > 0) log.warn(`These settings change only on a restart: ${needRestart.join(', ')}`);
   } catch (error) {
@@ -37,22 +39,20 @@ function reload(daemon: Daemon, file: string, log: Logger): void {
 export async function run(file: string, { role, logLevel }: { role?: Role; logLevel: string }): Promise<void> {
   // A signal that arrives during the start waits for it to finish.
   const stopAsked = new Promise<string>((resolve) => process.on('SIGTERM', resolve).on('SIGINT', resolve));
-  let reloadAsked = false;
-  let onHangUp = (): void => {
-    reloadAsked = true;
-  };
-  process.on('SIGHUP', () => onHangUp());
+  const hangUps = on(process, 'SIGHUP');
 
-  const settings = loadConfig(file);
+  const watchLoad = keepHeapLean();
+  const [settings, { startDaemon }] = await Promise.all([loadConfigAside(file), import('../daemon.ts')]);
   const log = await createLog(settings.node, logLevel);
-  const { startDaemon } = await import('../daemon.ts');
   const daemon = await startDaemon(settings, role, log);
   announce(daemon, settings, role, log);
-  onHangUp = () => reload(daemon, file, log);
-  if (reloadAsked) onHangUp();
+  watchLoad();
+  // One at a time, so that an older file cannot overtake a newer.
+  void (async () => {
+    for await (const _ of hangUps) await reload(daemon, file, log);
+  })();
 
   log.info({ signal: await stopAsked }, 'Stopping');
-  onHangUp = () => {};
   setTimeout(() => {
     log.error(`Not stopped after ${STOP_TIMEOUT_MS / 1000} s; giving up`);
     process.exit(1);

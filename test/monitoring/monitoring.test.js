@@ -6,6 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { createStreamCaller } from '../../limiter/stream-caller.ts';
+import { serveGauge } from '../daemon/gauge.js';
 import { startDaemon } from '../support/daemon.js';
 import { freePort, startProcess, tempDir } from '../support/process.js';
 import { startRedis } from '../support/redis.js';
@@ -30,7 +31,7 @@ test('promtool accepts the configuration, and every alert passes a test of its o
 });
 
 describe('a real Prometheus', { timeout: 90_000 }, () => {
-  let redis, daemon, caller, prometheus, api, traffic;
+  let redis, gauge, daemon, caller, prometheus, api, traffic;
 
   async function ask(path, parameters) {
     const answer = await (await fetch(`${api}/${path}?${new URLSearchParams(parameters)}`)).json();
@@ -42,30 +43,31 @@ describe('a real Prometheus', { timeout: 90_000 }, () => {
   beforeAll(async () => {
     redis = await startRedis();
     // The target is a signal that follows this test's traffic alone, so capacity is found however busy the host is.
+    gauge = await serveGauge(0);
+    let spent = { cost: 0, sinceMs: performance.now() };
+    Object.defineProperty(gauge, 'value', {
+      get() {
+        const { cost, sinceMs } = spent;
+        spent = { cost: 0, sinceMs: performance.now() };
+        return Math.min(0.7, cost / (spent.sinceMs - sinceMs));
+      },
+    });
     const listen = `127.0.0.1:${await freePort()}`;
     daemon = await startDaemon({
       redis: redis.url,
       listen,
       queues: { stream: true },
-      signals: {
-        work: {
-          scrape: `http://${listen}/metrics`,
-          metric: 'headgate_decisions_total',
-          labels: { outcome: 'allowed' },
-        },
-      },
-      rules: [{ name: 'shop', limit: 500, window: '1s', adaptive: { min: 10, max: 5000, targets: { work: 1000 } } }],
+      signals: { busy: { scrape: gauge.url, metric: 'load' } },
+      rules: [{ name: 'shop', limit: 1000, window: '1s', adaptive: { min: 900, max: 5000, targets: { busy: 0.8 } } }],
     });
     caller = await createStreamCaller({ redis: redis.url });
-    const check = {
-      method: 'POST',
-      headers: { 'content-type': 'application/json' },
-      body: '{"attributes":{},"cost":2}',
-    };
-    traffic = setInterval(
-      () => Promise.allSettled([caller.check({}), fetch(`${daemon.url}/v1/check`, check).then((r) => r.text())]),
-      20,
-    );
+    const headers = { 'content-type': 'application/json' };
+    traffic = setInterval(() => {
+      const cost = Date.now() % 4000 < 2000 ? 1 : 9;
+      spent.cost += cost + 1;
+      const check = { method: 'POST', headers, body: JSON.stringify({ attributes: {}, cost }) };
+      Promise.allSettled([caller.check({}), fetch(`${daemon.url}/v1/check`, check).then((answer) => answer.text())]);
+    }, 20);
 
     const dir = tempDir();
     const config = read('deploy/prometheus/prometheus.yml').replace('127.0.0.1:7480', listen).replace('15s', '250ms');
@@ -81,7 +83,7 @@ describe('a real Prometheus', { timeout: 90_000 }, () => {
   afterAll(async () => {
     clearInterval(traffic);
     await caller?.close();
-    await Promise.all([prometheus?.kill(), daemon?.stop()]);
+    await Promise.all([prometheus?.kill(), daemon?.stop(), gauge?.stop()]);
     await redis?.stop();
   });
 
