@@ -11,7 +11,7 @@ const GROUPS = {
   fastify: ['bare', 'headgate', 'peer', 'peer-pipelined'],
   check: ['bare', 'headgate'],
 };
-const DEFAULTS = { only: Object.keys(GROUPS).join(), rounds: 5, seconds: 2, warmup: 3, connections: 64, clients: 1000 };
+const DEFAULTS = { only: Object.keys(GROUPS).join(), rounds: 9, seconds: 1, warmup: 3, connections: 64, clients: 1000 };
 const { values } = parseArgs({
   options: Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: 'string' }])),
 });

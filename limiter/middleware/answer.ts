@@ -70,10 +70,16 @@ function prefersHtml(accept = ''): boolean {
   return quality.html > quality.json;
 }
 
+function inWords(seconds: number): string {
+  if (seconds > 7200) return `${Math.ceil(seconds / 3600)} hours`;
+  if (seconds > 120) return `${Math.ceil(seconds / 60)} minutes`;
+  return seconds === 1 ? '1 second' : `${seconds} seconds`;
+}
+
 function explain(rule: Rule | undefined, decision: Decision, waitSeconds: number): string {
   if (rule && decision.reason === 'never-fits') return 'This request costs more than the rate limit ever allows.';
   const cause = rule ? 'You have reached the rate limit.' : 'The service is busy.';
-  return `${cause} Try again in ${waitSeconds} second${waitSeconds === 1 ? '' : 's'}.`;
+  return `${cause} Try again in ${inWords(waitSeconds)}.`;
 }
 
 const refusalPage = (detail: string): string => `<!doctype html>

@@ -99,6 +99,15 @@ describe('the wording', () => {
     expect(answer({ retryAfterMs }).headers['retry-after']).toBe(seconds);
   });
 
+  test.each([
+    [900, '1 second.'],
+    [120_000, '120 seconds.'],
+    [121_000, '3 minutes.'],
+    [86_000_000, '24 hours.'],
+  ])('%i ms left reads as %s', (retryAfterMs, words) => {
+    expect(answer({ retryAfterMs }).refusal.body).toContain(`Try again in ${words}`);
+  });
+
   test('a cost that can never fit says so, and still has a Retry-After', () => {
     const { headers, refusal } = answer({ retryAfterMs: Infinity, reason: 'never-fits' });
     expect([headers['retry-after'], JSON.parse(refusal.body).detail]).toEqual(['60', expect.stringContaining('ever')]);
