@@ -24,7 +24,7 @@ export class Decider {
   readonly fallback = new Fallback();
   readonly #lanes: Lane[];
   readonly #leases: Leases;
-  #inStages = 0;
+  #unfinished = 0;
 
   constructor(lanes: Lane[]) {
     this.#lanes = lanes;
@@ -33,7 +33,7 @@ export class Decider {
   }
 
   get idle(): boolean {
-    return this.#inStages === 0 && this.#lanes.every((lane) => lane.idle);
+    return this.#unfinished === 0 && this.#lanes.every((lane) => lane.idle);
   }
 
   /** `flags` says which outcomes to count. */
@@ -68,7 +68,7 @@ export class Decider {
       steps.map(async (claim) => {
         const id = once && { ...once, id: `${once.id}:${claim.state.rule.name}` };
         claim.state.refusals.clear();
-        await this.#lanes[claim.partition]?.counters.refund(claim, cost, atMs, id);
+        await this.#lanes[claim.partition]?.counters.refund({ step: claim, amount: cost, atMs, once: id });
         // A batch that was ahead of the refund may have cached a refusal meanwhile.
         claim.state.refusals.clear();
       }),
@@ -93,7 +93,9 @@ export class Decider {
 
   /** What cannot be handed back stays spent, which admits less and never more. */
   #handBack(charges: Charge[], once?: Once): Promise<void> {
-    return this.refund(charges, once).catch(() => {});
+    this.#unfinished++;
+    const done = (): void => void this.#unfinished--;
+    return this.refund(charges, once).then(done, done);
   }
 
   /** Asks one stage after another, and hands back what the earlier ones took when a later one refuses. */
@@ -104,7 +106,7 @@ export class Decider {
     once: Once | undefined,
     lease: boolean,
   ): Promise<Decision> {
-    this.#inStages++;
+    this.#unfinished++;
     const parts: Decision[] = [];
     const leased = new Map<Claim, Charge>();
     const charges: Charge[] = [];
@@ -138,7 +140,6 @@ export class Decider {
     }
 
     if (refusal) {
-      // Each refund is written to its connection here, so it is ahead of whatever the caller asks next.
       for (const [claim, charge] of leased) this.#leases.putBack(claim, charge);
       // A check with an id is asked again after an outage, and then finds these stages already passed.
       if (!(once && refusal.degraded)) void this.#handBack(charges, once);
@@ -151,7 +152,7 @@ export class Decider {
       }
     }
     const decision = refusal ?? joinAllowances(parts, claims, repeated ? [] : [...charges, ...leased.values()]);
-    this.#inStages--;
+    this.#unfinished--;
     if (decision.degraded) return this.#countDegraded(decision, claims, cost, flags);
     for (const { state } of cost > 0 && !repeated ? enforced : []) {
       if (decision.allowed) this.tallies.allowed(state, cost);

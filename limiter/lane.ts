@@ -38,6 +38,7 @@ export class Lane implements Listener<Ticket> {
   #offsetMs = 0;
   #heardAtMs = 0;
   #askedAtMs = 0;
+  #excusedAtMs = 0;
   #watchdog: NodeJS.Timeout | undefined;
   #nextProbe: NodeJS.Timeout | undefined;
   #stopped = false;
@@ -78,7 +79,8 @@ export class Lane implements Listener<Ticket> {
       const timer = setTimeout(() => setImmediate(() => (silent = true)), this.#timeoutMs);
       try {
         const batch = new Batch<Ticket>();
-        batch.decode(await this.counters.decide(batch, Number.POSITIVE_INFINITY), this);
+        const [reply] = await Promise.all([this.counters.decide(batch, Infinity), this.counters.loadRefund()]);
+        batch.decode(reply, this);
         this.#offsetMs = batch.ranAtMs - askedAtMs;
         this.up = !silent;
       } catch (error) {
@@ -136,7 +138,7 @@ export class Lane implements Listener<Ticket> {
     const askedAtMs = performance.now();
     if (this.#inFlight.size === 0) this.#heardAtMs = askedAtMs;
     this.#inFlight.add(batch);
-    this.#watchdog ??= this.#watch(this.#timeoutMs, false);
+    if (!this.#watchdog) this.#watch(this.#timeoutMs);
     this.counters.decide(batch, askedAtMs + this.#offsetMs + this.#timeoutMs).then(
       (reply) => {
         if (!this.#inFlight.delete(batch)) return;
@@ -155,23 +157,35 @@ export class Lane implements Listener<Ticket> {
     );
   }
 
-  /** The verdict waits for `setImmediate`, by when a reply that arrived during a stall has been read. */
-  #watch(delayMs: number, excused: boolean): NodeJS.Timeout {
+  #watch(delayMs: number): void {
     const dueAtMs = performance.now() + delayMs;
-    const judge = (): void => {
+    this.#watchdog = setTimeout(() => {
       this.#watchdog = undefined;
       if (this.#inFlight.size === 0) return;
       const nowMs = performance.now();
-      const leftMs = this.#heardAtMs + this.#timeoutMs - nowMs;
-      if (leftMs > 0) this.#watchdog = this.#watch(Math.ceil(leftMs), false);
-      else if (nowMs - dueAtMs > STALL_MS && !excused) this.#watchdog = this.#watch(STALL_MS, true);
-      else {
-        for (const batch of this.#inFlight) fail(batch);
-        this.#inFlight.clear();
-        this.#trip(`no answer for ${this.#timeoutMs} ms`);
-      }
-    };
-    return setTimeout(() => setImmediate(judge), delayMs);
+      const heardAtMs = this.#lastHeardMs();
+      if (nowMs < heardAtMs + this.#timeoutMs) this.#watch(Math.ceil(heardAtMs + this.#timeoutMs - nowMs));
+      else if (nowMs - dueAtMs > STALL_MS && this.#excusedAtMs !== heardAtMs) {
+        this.#excusedAtMs = heardAtMs;
+        this.#watch(STALL_MS);
+      } else setImmediate(() => this.#judge(heardAtMs));
+    }, delayMs);
+  }
+
+  /** Runs after the event loop has polled once more, so a reply that arrived during a stall has been read. */
+  #judge(heardAtMs: number): void {
+    if (this.#inFlight.size === 0) return;
+    if (this.#lastHeardMs() !== heardAtMs) {
+      if (!this.#watchdog) this.#watch(this.#timeoutMs);
+      return;
+    }
+    for (const batch of this.#inFlight) fail(batch);
+    this.#inFlight.clear();
+    this.#trip(`no answer for ${this.#timeoutMs} ms`);
+  }
+
+  #lastHeardMs(): number {
+    return Math.max(this.#heardAtMs, this.counters.reloadedAtMs);
   }
 
   #trip(cause: string): void {

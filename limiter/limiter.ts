@@ -70,7 +70,8 @@ export class Limiter {
       onDemand: ({ rule }, partition, before, after) =>
         this.#rules.states.get(rule.name)?.demand.observe(partition, before, after, performance.now()),
       onDown: (cause) => {
-        const message = `Redis cannot be asked (${store.lastError ?? cause}). Each rule's onOutage decides meanwhile.`;
+        const why = store.redis.status === 'ready' ? cause : (store.lastError ?? 'not connected');
+        const message = `Redis cannot be asked (${why}). Each rule's onOutage decides meanwhile.`;
         this.#warnEvery(OUTAGE_WARNING_EVERY_MS, { code: 'HEADGATE_REDIS_DOWN', message });
       },
     };

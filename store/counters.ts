@@ -1,30 +1,59 @@
 import type { Rule } from '../config/rule.ts';
-import type { Ask, Once, Step } from './ask.ts';
+import type { Ask } from './ask.ts';
 import type { Batch } from './batch.ts';
 import { hashOf, keyOfValues } from './counter-key.ts';
 import { RuleMeters } from './meter.ts';
+import { encodeRefunds, type Refund } from './refunds.ts';
 import { counterKeys, requestFor } from './request.ts';
 import type { Store } from './store.ts';
+
+const MOST_REFUNDS = 128;
 
 /** One partition's counters. */
 export class Counters {
   readonly #store: Store;
   readonly #keys: string[];
+  #refunds: { list: Refund[]; sent: Promise<void>; settle(call: Promise<void>): void } | undefined;
 
   constructor(store: Store, partition: number) {
     this.#store = store;
     this.#keys = counterKeys(store, partition);
   }
 
+  /** When Redis last asked for a script's source, which is an answer too. */
+  get reloadedAtMs(): number {
+    return this.#store.reloadedAtMs;
+  }
+
   /** Resolves to the reply that `batch.decode` reads. */
   decide<A extends Ask>(batch: Batch<A>, deadlineMs: number): Promise<Buffer> {
+    this.#sendRefunds();
     return this.#store.runBinary('decide', this.#keys, batch.encode(deadlineMs));
   }
 
-  /** `atMs` is the meter's clock when the amount was spent. */
-  async refund({ meter, key, hash }: Step, amount: number, atMs: number, once?: Once): Promise<void> {
-    const request = requestFor(meter, [{ key, hash, number: 0 }], [amount, atMs]);
-    await this.#store.run('refund', this.#keys, once ? [request, once.id, once.keepMs] : [request]);
+  /** Refunds made in one turn of the event loop share a call, which goes ahead of every later batch. */
+  refund(refund: Refund): Promise<void> {
+    if (!this.#refunds) {
+      let settle: (call: Promise<void>) => void = () => {};
+      const sent = new Promise<void>((resolve) => {
+        settle = resolve;
+      });
+      this.#refunds = { list: [], sent, settle };
+      setImmediate(() => this.#sendRefunds());
+    }
+    const { list, sent } = this.#refunds;
+    if (list.push(refund) === MOST_REFUNDS) this.#sendRefunds();
+    return sent;
+  }
+
+  /** A first refund that had to load its script would fall behind the next batch. */
+  loadRefund(): Promise<void> {
+    return this.#store.run('refund', this.#keys, encodeRefunds([]));
+  }
+
+  #sendRefunds(): void {
+    this.#refunds?.settle(this.#store.run('refund', this.#keys, encodeRefunds(this.#refunds.list)));
+    this.#refunds = undefined;
   }
 }
 

@@ -91,8 +91,7 @@ export function finishRequest(): Buffer {
 }
 
 /** A request with no deadline, for one meter. */
-export function requestFor(meter: Meter, cells: Cell[], numbers: number[] = []): Buffer {
+export function requestFor(meter: Meter, cells: Cell[]): Buffer {
   writeCells(Number.POSITIVE_INFINITY, [{ meter, cells }]);
-  for (const number of numbers) writeNumber(number);
   return finishRequest();
 }

@@ -18,6 +18,8 @@ export class Store {
   readonly partitions: number[];
   /** Why the connection last failed; cleared once it is ready. */
   lastError: string | undefined;
+  /** When Redis last lacked a script, by `performance.now()`. */
+  reloadedAtMs = 0;
   readonly #watchdog: NodeJS.Timeout;
 
   constructor(setting: RedisSetting, namespace: string) {
@@ -76,6 +78,7 @@ export class Store {
       this.redis.sendCommand(new Command(command, [script, keys.length, ...keys, ...args], options)) as Promise<Reply>;
     return send('evalsha', sha).catch((error: unknown) => {
       if (!messageOf(error).startsWith('NOSCRIPT')) throw error;
+      this.reloadedAtMs = performance.now();
       return send('eval', source);
     });
   }
