@@ -1,5 +1,6 @@
 import type { Identity, Match } from '../config/rule.ts';
 import { assertAttributes, type Spelling, spellingOf, textOf } from './attributes.ts';
+import { routedPath } from './path.ts';
 import { compilePatterns, type Patterns } from './pattern.ts';
 
 /** An attribute that some rule reads, holding its value in the check that is being matched. */
@@ -21,6 +22,8 @@ export class AttributeTable {
   /** The first `presentCount` are the fields that the current check has a value for. */
   readonly present: Field[] = [];
   presentCount = 0;
+  /** The current check's path, where it was not already in its one spelling. */
+  #unusualPath: string | undefined;
   readonly #fields = new Map<string, Field>();
   readonly #identity: Identity;
 
@@ -47,6 +50,7 @@ export class AttributeTable {
 
   load(attributes: unknown): void {
     while (this.presentCount > 0) (this.present[--this.presentCount] as Field).value = undefined;
+    this.#unusualPath = undefined;
     assertAttributes(attributes);
     let count = 0;
     for (const name in attributes) {
@@ -54,7 +58,17 @@ export class AttributeTable {
       const field = this.#fields.get(name);
       if (field === undefined || text === undefined) continue;
       field.value = field.spell ? field.spell(text) : text;
+      if (name === 'path' && field.value !== text) this.#unusualPath = text;
       this.present[this.presentCount++] = field;
     }
+  }
+
+  /** Switches to the path that a router would see, if that is another one. */
+  readPathAsRouted(): boolean {
+    if (this.#unusualPath === undefined) return false;
+    const field = this.field('path');
+    const normal = field.value;
+    field.value = routedPath(this.#unusualPath);
+    return field.value !== normal;
   }
 }

@@ -94,8 +94,21 @@ export class RuleSet {
     this.attributeNames = this.#table.names;
   }
 
+  /** A path that servers read in two ways is held to the rules of both, each at the lower of its priorities. */
   claimsOf(attributes: unknown): Claim[] {
     this.#table.load(attributes);
+    const claims = this.#claims();
+    if (!this.#table.readPathAsRouted()) return claims;
+    for (const routed of this.#claims()) {
+      const at = claims.findIndex(({ state }) => state === routed.state);
+      const known = claims[at];
+      if (!known) claims.push(routed);
+      else if (routed.depth < known.depth) claims[at] = { ...known, depth: routed.depth, priority: routed.priority };
+    }
+    return claims;
+  }
+
+  #claims(): Claim[] {
     const rules = this.#index.find(this.#table);
     return rules.length === 1 ? [(rules[0] as BoundRule).claim()] : rules.map((rule) => rule.claim());
   }

@@ -55,6 +55,20 @@ test.each([
   expect(matches(match, attributes)).toBe(expected);
 });
 
+test.each(['/search/x%2f..%2f..', '/search/a%2Fb', '/search/a\\b', '/search/..'])(
+  '%s, which a router takes for /search/:query, is held to its rule',
+  (path) => {
+    expect(matches({ path: '/search/*' }, { path })).toBe(true);
+  },
+);
+
+test('a path that reads two ways gets the lower priority', () => {
+  const priorities = [{ name: 'critical', match: { path: '/pay' } }];
+  const rules = ruleSetOf([{ algorithm: 'token-bucket', priorities }]);
+  const paths = ['/PAY?x', '/search/x%2f..%2f..%2fpay'];
+  expect(paths.map((path) => rules.claimsOf({ path }).map(({ priority }) => priority))).toEqual([[0], [1]]);
+});
+
 test('a pattern of many wildcards gives up on a long value', () => {
   expect(matches({ user: `${'*a'.repeat(30)}*b` }, { user: 'a'.repeat(16_000) })).toBe(false);
   expect(matches({ path: `${'/**/a'.repeat(10)}/b` }, { path: '/a'.repeat(8000) })).toBe(false);
