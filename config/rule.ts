@@ -64,7 +64,7 @@ export interface Depth {
   ratio: number;
 }
 
-const ADAPTIVE_BURST_MS = 100;
+const ADAPTIVE_BURST_MS = 50;
 // Poisson arrivals at half the limit overrun a bucket of this size about once in 10,000 requests.
 const ADAPTIVE_BURST_FLOOR = 8;
 

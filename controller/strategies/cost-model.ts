@@ -7,7 +7,7 @@
 // Recovering: the ceiling goes straight to the low end of what the line allows.
 // Late signals: one line is fitted for each possible delay, and the one that predicts best is used.
 import type { Capacity } from '../../store/control.ts';
-import { busyAt, type Doubt, fitPoint, guessLine, type Line, type Point, rangeAt } from './line.ts';
+import { busyAt, type Doubt, fitPoint, guessLine, hasSlope, type Line, type Point, rangeAt } from './line.ts';
 import { BLIP_MS, clamp, isUnexplained, type Observation, type Proposal, SLOW_MS } from './observation.ts';
 import { rateBetween } from './traffic.ts';
 
@@ -36,9 +36,12 @@ const CHANCE = 0.05;
 const LONGEST_HELD_MS = 20_000;
 /** The ceiling rises to at most this many times a rate that was seen. */
 const REACH = 10;
+/** While nothing is wrong, one point lowers the ceiling only to this share: it may be start-up work or a blip. */
+const UNHURRIED_CUT = 0.75;
 const SATURATED = 0.95;
 const ACTING_DOUBT: Doubt = { level: 0.5, cost: 1.5 };
 const REPORTED_DOUBT: Doubt = { level: 2, cost: 2 };
+const DRAIN_DEPTH = 5;
 const LEAST_SHARE = 0.1;
 
 export function startCostModel(rate: number, target: number): CostModel {
@@ -62,9 +65,15 @@ function chooseDelay(lines: Line[], chosen: number): number {
   return Math.max(0, losses.indexOf(Math.min(...losses)));
 }
 
-function moveCeiling(ceiling: number, line: Line, rate: number, { target, startRate }: Observation): number {
-  const [low, high] = rangeAt(line, rate, target, ACTING_DOUBT);
-  return clamp(ceiling, Math.min(low, Math.max(REACH * rate, startRate)), high);
+function moveCeiling(ceiling: number, line: Line, rate: number, seen: Observation): number {
+  // With no traffic there is nothing to cut, but a ceiling that was cut may come back.
+  if (rate === 0 && ceiling >= seen.startRate) return ceiling;
+  const [low, high] = rangeAt(line, rate, seen.target, ACTING_DOUBT);
+  const unhurried = seen.value <= seen.target && !seen.refusing;
+  // Until the cost is known to be more than nothing, only the rate at which all load would be traffic's is safe.
+  const reach = hasSlope(line, REPORTED_DOUBT) ? REACH : Math.min(REACH, seen.target / busyAt(line, rate));
+  const least = Math.min(low, Math.max(reach * rate, seen.startRate / 10));
+  return Math.max(clamp(ceiling, least, high), unhurried ? ceiling * UNHURRIED_CUT : 0);
 }
 
 function capacityOf(
@@ -75,7 +84,7 @@ function capacityOf(
 ): Capacity | undefined {
   const [low, high] = rangeAt(line, rate, target, REPORTED_DOUBT);
   const perSecond = Math.max(0, (target - line.background) / line.cost);
-  if (!Number.isFinite(high)) return undefined;
+  if (!hasSlope(line, REPORTED_DOUBT)) return undefined;
   return { perSecond: clamp(perSecond, low, high), low, high, evidence, unitCost: line.cost * nodeCount };
 }
 
@@ -91,9 +100,7 @@ function learn(model: CostModel, seen: Observation): CostModel {
   const line = lines[chosen] as Line;
   const { rate, seconds } = heldPoint(model, seen, chosen);
   const evidence = Math.round(model.evidence + rate * seconds);
-  // With no traffic there is nothing to cut, but a ceiling that was cut may come back.
-  const ceiling =
-    rate > 0 || model.ceiling < seen.startRate ? moveCeiling(model.ceiling, line, rate, seen) : model.ceiling;
+  const ceiling = moveCeiling(model.ceiling, line, rate, seen);
   const capacity = capacityOf(line, rate, seen, evidence);
   const state = capacity ? 'measured' : 'learning';
   const held = { heldMs: 0, heldBusy: 0, saturations: 0 };
@@ -106,7 +113,9 @@ function drain(model: CostModel, line: Line, point: Point, seen: Observation): C
   const worse = point.busy > busyAt(line, point.rate);
   const ceiling = worse ? Math.min(model.ceiling, (point.rate * seen.target) / point.busy) : model.ceiling;
   // The further the target is below saturation, the larger the jump that got there and the backlog that it left.
-  const share = seen.obeyed ? Math.max(LEAST_SHARE, seen.target ** (5 * saturations)) : 1;
+  // Guards keep that backlog short.
+  const depth = seen.guarded ? saturations - 1 : DRAIN_DEPTH * saturations;
+  const share = seen.obeyed ? Math.max(LEAST_SHARE, seen.target ** depth) : 1;
   return { ...model, ceiling, share, saturations, state: 'draining' };
 }
 
@@ -129,11 +138,11 @@ export function followCostModel(before: CostModel, seen: Observation): CostModel
   const wasDraining = before.state === 'draining';
 
   const rateBefore = model.evidence < POINT_COST ? 0 : Math.max(model.lastRate, Number.MIN_VALUE);
-  const unexplained = value > target && !wasDraining && isUnexplained(point.rate, rateBefore, model.ceiling);
+  const unexplained = value > target && !wasDraining && isUnexplained(seen, point.rate, rateBefore, model.ceiling);
   if (unexplained && (heldMs < BLIP_MS || point.rate === 0)) return { ...model, state: 'doubting' };
 
   const tooFew = point.rate * point.seconds < POINT_COST && heldMs < POINT_MS;
-  const saturated = !seen.guarded && latestBusy(line, point, seen) >= Math.max(SATURATED, (1 + target) / 2);
+  const saturated = latestBusy(line, point, seen) >= Math.max(SATURATED, (1 + target) / 2);
   if (saturated && (wasDraining || !tooFew)) return drain(model, line, point, seen);
   return tooFew && !wasDraining ? model : learn(model, seen);
 }

@@ -111,6 +111,10 @@ export function fitPoint(before: Line, point: Point): Line {
   return line;
 }
 
+export function hasSlope(line: Line, doubt: Doubt): boolean {
+  return line.cost > doubt.cost * Math.sqrt(Math.max(0, line.costVariance));
+}
+
 /**
  * The least and the most that the rate meeting `target` can be, within `doubt`, as seen from `rate`.
  * The most is Infinity while the cost may be nothing.

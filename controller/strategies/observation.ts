@@ -14,6 +14,8 @@ export interface Observation {
   nodeCount: number;
   /** False for a shadow or pinned rule: traffic then does not answer to what the strategy decides. */
   obeyed: boolean;
+  /** True when more than a trickle is being refused. */
+  refusing: boolean;
   /** True when local guards are shedding, which keeps a backlog from forming. */
   guarded: boolean;
 }
@@ -32,6 +34,9 @@ export function clamp(value: number, least: number, most: number): number {
   return Math.min(most, Math.max(least, value));
 }
 
+/** Traffic above this share of a ceiling is near it. */
+export const NEAR = 0.7;
+
 /** A signal that takes longer than this to refresh is slow. */
 export const SLOW_MS = 4000;
 
@@ -39,6 +44,6 @@ export const SLOW_MS = 4000;
 export const BLIP_MS = 2200;
 
 /** True when traffic is well under the ceiling and about what it was, so that it cannot have caused a jump. */
-export function isUnexplained(rate: number, rateBefore: number, ceiling: number): boolean {
-  return rate < 0.7 * ceiling && (rateBefore === 0 || rate < 1.5 * rateBefore);
+export function isUnexplained(seen: Observation, rate: number, rateBefore: number, ceiling: number): boolean {
+  return !seen.refusing && rate < NEAR * ceiling && (rateBefore === 0 || rate < 1.5 * rateBefore);
 }

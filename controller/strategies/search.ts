@@ -8,8 +8,9 @@
 //   below what it was at the wall: by Little's law, less is then in flight than the service could hold.
 // Futile: when a deep cut leaves the signal where it was, traffic is not the cause. The cut is undone, and that level
 //   is put up with for a while.
-import { BLIP_MS, clamp, isUnexplained, type Observation, type Proposal } from './observation.ts';
-import { rateBetween } from './traffic.ts';
+import { CONTROL_PERIOD_MS } from '../../config/settings.ts';
+import { BLIP_MS, clamp, isUnexplained, NEAR, type Observation, type Proposal } from './observation.ts';
+import { rateBetween, type Traffic } from './traffic.ts';
 
 /** The time since the signal went over its target. */
 interface Stretch {
@@ -17,6 +18,8 @@ interface Stretch {
   firstRate: number;
   ceilingBefore: number;
   peak: number;
+  /** How long it went on rising after the cut began. */
+  turnMs: number;
   /** How long the signal has stayed near `level`. */
   level: number;
   levelMs: number;
@@ -53,8 +56,8 @@ const REACH = 1.5;
 /** The signal is answering when it covers this share of the way from its usual level to the target. */
 const CLIMB = 0.2;
 const UNDER_WALL = 0.95;
-/** A wall under this share of the ceiling before it is likelier a passing fault than a new capacity. */
-const PASSING_FAULT = 0.35;
+/** A new wall leaves this share of the load that was safe before it. */
+const LOAD_KEPT = 0.6;
 const RELIEF = 0.9;
 const USUAL_MS = 1500;
 const SETTLES_MS = 2000;
@@ -68,7 +71,7 @@ const DEEP_CUT = 0.6;
 const TOLERATE_MS = 120_000;
 const TOLERATE_MARGIN = 1.25;
 
-const NO_STRETCH: Stretch = { ms: 0, firstRate: 0, ceilingBefore: 0, peak: 0, level: 0, levelMs: 0 };
+const NO_STRETCH: Stretch = { ms: 0, firstRate: 0, ceilingBefore: 0, peak: 0, turnMs: 0, level: 0, levelMs: 0 };
 
 export function startSearch(rate: number): Search {
   const unknown = { usual: 0, usualRate: 0, calmMs: 0, wallLoad: 0, delayMs: 0, tolerated: 0, toleratedMs: 0 };
@@ -76,18 +79,32 @@ export function startSearch(rate: number): Search {
 }
 
 /** The mean rate over the stretch, as the signal saw it. Only part of the time that it took to turn is lateness. */
-function stretchRate({ stretch, delayMs }: Search, { traffic, toMs }: Observation): number {
-  const endMs = toMs - delayMs * 0.6;
+function stretchRate({ stretch, delayMs }: Search, traffic: Traffic, toMs: number): number {
+  const endMs = toMs - clamp(0.6 * delayMs, CONTROL_PERIOD_MS, PROMPT_MS);
   return rateBetween(traffic, endMs - Math.min(stretch.ms, LONGEST_STRETCH_MS), endMs);
 }
 
-function endStretch(search: Search, seen: Observation, rate: number): Search {
-  const { stretch, evidence } = search;
-  const wall = Math.min(stretch.ceilingBefore, stretchRate(search, { ...seen, toMs: seen.fromMs }));
+/** Stands for the work in flight. The offset keeps it steady for a signal that rests at 0, as a queue does. */
+function loadOf(signal: number, rate: number, target: number): number {
+  return (signal + target / 10) * rate;
+}
+
+function endStretch(before: Search, seen: Observation, rate: number, target: number): Search {
+  const { stretch, evidence } = before;
+  const search = { ...before, delayMs: stretch.turnMs || before.delayMs };
+  const least = (Math.min(stretch.firstRate, stretch.ceilingBefore) * target) / stretch.peak;
+  const wall = clamp(stretchRate(search, seen.traffic, seen.fromMs), least, stretch.ceilingBefore);
   const ceiling = Math.max(wall * UNDER_WALL, seen.startRate / 100);
-  const capacity = { perSecond: ceiling, low: Math.min(rate, ceiling), high: stretch.ceilingBefore, evidence };
-  const pace = wall < PASSING_FAULT * stretch.ceilingBefore ? MOST_PACE : LEAST_PACE;
-  return { ...search, ceiling, share: 1, state: 'measured', capacity, pace, calmMs: 0, stretch: NO_STRETCH };
+  const capacity = {
+    perSecond: ceiling,
+    low: Math.min(rate, ceiling),
+    high: Math.max(ceiling, stretch.ceilingBefore),
+    evidence,
+  };
+  const wallLoad = LOAD_KEPT * Math.max(search.wallLoad, LOAD_KEPT * loadOf(search.usual, search.usualRate, target));
+  // A wall that traffic met far under the limit may have been a passing fault.
+  const pace = stretch.firstRate < NEAR * stretch.ceilingBefore ? 2 * FIRST_PACE : LEAST_PACE;
+  return { ...search, ceiling, share: 1, state: 'measured', capacity, pace, wallLoad, calmMs: 0, stretch: NO_STRETCH };
 }
 
 function rise(search: Search, seen: Observation, rate: number, target: number): Search {
@@ -96,22 +113,24 @@ function rise(search: Search, seen: Observation, rate: number, target: number): 
   const weight = Math.min(1, spanMs / Math.min(calmMs, USUAL_MS));
   const usual = search.usual + (seen.value - search.usual) * weight;
   const usualRate = search.usualRate + (rate - search.usualRate) * weight;
-  const settling = search.capacity && calmMs <= search.delayMs + SETTLES_MS;
-  const wallLoad = settling ? usual * search.ceiling : search.wallLoad;
+  const load = loadOf(usual, search.ceiling, target);
+  const settled = calmMs / (search.delayMs + SETTLES_MS);
+  const wallLoad = search.capacity && settled <= 1 ? Math.max(search.wallLoad, load * settled) : search.wallLoad;
 
-  const near = rate > 0.7 * search.ceiling;
+  const near = rate > NEAR * search.ceiling;
   const climbing = seen.value > search.usual + CLIMB * (target - search.usual) && calmMs > spanMs;
   const slowness = Math.max(1, search.delayMs / PROMPT_MS);
   const quickened = search.pace * 2 ** (near ? spanMs / PACE_DOUBLES_MS / slowness : 0);
   const pace = clamp(climbing ? search.pace / 2 : quickened, LEAST_PACE, MOST_PACE / slowness);
-  const relieved = usual * search.ceiling < RELIEF * wallLoad && !climbing;
-  const step = 1 + ((relieved ? MOST_PACE / slowness : pace) * Math.min(spanMs, LONGEST_STEP_MS)) / 1000;
+  const creep = 1 + (pace * Math.min(spanMs, LONGEST_STEP_MS)) / 1000;
+  const run = climbing || wallLoad === 0 ? 1 : Math.cbrt((RELIEF * wallLoad) / load);
   // A signal in proportion to the rate would meet its target here; one that curves upward meets it sooner.
   const most = Math.max(rate, seen.startRate / 100) * Math.min(REACH, target / seen.value);
-  const ceiling = clamp(most, search.ceiling, search.ceiling * step);
+  const from = Math.max(search.ceiling, seen.startRate / 100);
+  const ceiling = clamp(most, from, from * Math.max(creep, run));
 
   const capacity = search.capacity && ceiling <= search.capacity.high ? search.capacity : undefined;
-  const state = capacity ? 'measured' : near ? 'probing' : 'learning';
+  const state = capacity && ceiling < 1.1 * capacity.perSecond ? 'measured' : near ? 'probing' : 'learning';
   return { ...search, ceiling, state, capacity, pace, usual, usualRate, calmMs, wallLoad, stretch: NO_STRETCH };
 }
 
@@ -128,13 +147,13 @@ function lengthen(search: Search, seen: Observation, rate: number, target: numbe
     levelMs: level ? before.levelMs + spanMs : 0,
   };
   const stillRising = seen.value > before.peak * 1.05 && before.peak > 0;
-  return { ...search, stretch, delayMs: stillRising ? Math.min(before.ms, LONGEST_DELAY_MS) : search.delayMs };
+  return { ...search, stretch: stillRising ? { ...stretch, turnMs: Math.min(before.ms, LONGEST_DELAY_MS) } : stretch };
 }
 
 function cut(before: Search, seen: Observation, rate: number, target: number): Search {
   const search = lengthen(before, seen, rate, target);
   const { stretch } = search;
-  const unexplained = search.state !== 'draining' && isUnexplained(rate, search.usualRate, search.ceiling);
+  const unexplained = search.state !== 'draining' && isUnexplained(seen, rate, search.usualRate, search.ceiling);
   if (unexplained && (stretch.ms < BLIP_MS || rate === 0)) return { ...search, state: 'doubting' };
 
   // Far over target, a level signal may be a timeout that hides a backlog, so the wait is longer.
@@ -144,8 +163,15 @@ function cut(before: Search, seen: Observation, rate: number, target: number): S
     const calm = { share: 1, pace: LEAST_PACE, calmMs: 0, stretch: NO_STRETCH };
     return { ...search, ...tolerance, ...calm, ceiling: stretch.ceilingBefore, state: 'futile' };
   }
-  const share = Math.max(LEAST_SHARE, Math.sqrt(target / seen.value));
-  return { ...search, ceiling: Math.min(search.ceiling, stretchRate(search, seen)), share, state: 'draining' };
+  // Gentle just over the target, where it may be noise, and steep far over it, where a backlog has formed.
+  const excess = seen.value / target - 1;
+  const share = Math.max(LEAST_SHARE, 1 / (1 + 0.4 * excess + 0.3 * excess ** 2));
+  return {
+    ...search,
+    ceiling: Math.min(search.ceiling, stretchRate(search, seen.traffic, seen.toMs)),
+    share,
+    state: 'draining',
+  };
 }
 
 export function followSearch(before: Search, seen: Observation): Search {
@@ -155,6 +181,6 @@ export function followSearch(before: Search, seen: Observation): Search {
   const target = toleratedMs > 0 ? before.tolerated * TOLERATE_MARGIN : seen.target;
   const search = { ...before, toleratedMs, evidence: Math.round(before.evidence + (rate * spanMs) / 1000) };
   if (seen.value > target) return cut(search, seen, rate, target);
-  const next = search.state === 'draining' ? endStretch(search, seen, rate) : rise(search, seen, rate, target);
+  const next = search.state === 'draining' ? endStretch(search, seen, rate, target) : rise(search, seen, rate, target);
   return toleratedMs > 0 ? { ...next, state: 'futile' } : next;
 }

@@ -90,6 +90,7 @@ export function watchSignal(tick: Tick, traffic: Traffic, signal: string, target
       startRate,
       nodeCount,
       obeyed: !rule.shadow && !tick.pinned,
+      refusing: tick.denied > tick.served / 4,
       guarded: tick.shed > 0,
     };
     law = busyShare ? followCostModel(law as CostModel, seen) : followSearch(law as Search, seen);
