@@ -72,8 +72,12 @@ export async function startSite(name, database, violate) {
     return member;
   }
 
-  const daemons = [await startMember('daemon', false), await startMember('daemon', true)];
+  // The lasting daemon leads first, which loads the leader's code ahead of any probe, and then makes way.
+  const daemons = [await startMember('daemon', true), await startMember('daemon', false)];
   const apps = [await startMember('app', false), await startMember('app', true)];
+  daemons[0].process.pause();
+  await waitFor(async () => (await daemons[1].process.status()).leader === daemons[1].name, { everyMs: 100 });
+  daemons[0].process.resume();
   const members = [...daemons, ...apps];
   const caller = await createStreamCaller({ redis: redis.setting, namespace: name, timeoutMs: QUEUE_TIMEOUT_MS });
   let queueing;
@@ -92,7 +96,6 @@ export async function startSite(name, database, violate) {
   }
 
   return Object.assign(site, {
-    daemons,
     apps,
     members,
     startLoad(round) {
