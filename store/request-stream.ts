@@ -40,14 +40,17 @@ type RawEntry = [id: Buffer, fields: Buffer[] | null];
 
 const EMPTY: Buffer = Buffer.alloc(0);
 
+/** A field can be longer than any string. */
+const textOf = (field = EMPTY): string => field.toString('utf8', 0, 1024);
+
 function entryOf([rawId, rawFields]: RawEntry): StreamEntry {
   const id = rawId.toString();
   const entry = { id, atMs: Number.parseInt(id, 10), body: EMPTY, replyTo: '', reason: '' };
   const fields = rawFields ?? [];
   for (let at = 0; at < fields.length; at += 2) {
-    const [name, value = EMPTY] = [fields[at]?.toString(), fields[at + 1]];
+    const [name, value = EMPTY] = [textOf(fields[at]), fields[at + 1]];
     if (name === 'request') entry.body = value;
-    else if (name === 'replyTo' || name === 'reason') entry[name] = value.toString();
+    else if (name === 'replyTo' || name === 'reason') entry[name] = textOf(value);
   }
   return entry;
 }

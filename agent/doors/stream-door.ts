@@ -24,6 +24,7 @@ const MAX_HELD = 4 * STREAM_BATCH;
 const ABANDONED_AFTER_MS = 2000;
 const MAX_DELIVERIES = 5;
 const READ_AGAIN_MS = 100;
+const PROMPT_REPLY_MS = 250;
 const REPLY_NAME = /^[\w.:-]{0,128}$/;
 
 export interface StreamDoorOptions extends Answering {
@@ -91,8 +92,11 @@ export function startStreamDoor(options: StreamDoorOptions): { stop(): Promise<v
   const tending = startPeriodic({ name: 'Tending the request stream', store, log }, async () => {
     const room = Math.max(0, MAX_HELD - held.size);
     const busy = [...held.keys()];
+    const askedAtMs = performance.now();
     const tended = await tendRequests(store, { worker, maxLength, busy, room, idleMs: ABANDONED_AFTER_MS });
-    clockOffsetMs = tended.nowMs - performance.now();
+    // A reply that was held up would make every request look younger than it is.
+    const prompt = performance.now() - askedAtMs < PROMPT_REPLY_MS;
+    if (prompt || clockOffsetMs === undefined) clockOffsetMs = tended.nowMs - performance.now();
     meter.trimmed(tended.trimmed);
     if (tended.trimmed > 0) {
       log.warn(`Dropped the ${tended.trimmed} oldest Stream requests. Add daemons, or raise queues.stream.maxLength.`);
@@ -104,7 +108,7 @@ export function startStreamDoor(options: StreamDoorOptions): { stop(): Promise<v
     while (!stopping.signal.aborted) {
       if (clockOffsetMs === undefined) await sleep(READ_AGAIN_MS);
       // The other half of the room is kept for abandoned requests, which are older.
-      else if (held.size > MAX_HELD / 2) await held.values().next().value;
+      else if (held.size > MAX_HELD / 2) await Promise.race([held.values().next().value, sleep(READ_AGAIN_MS)]);
       else {
         // Tending reports an outage, and puts back a missing group.
         const entries = await takeRequests(reader, worker).catch(() => sleep(READ_AGAIN_MS, []));
