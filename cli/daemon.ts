@@ -14,7 +14,7 @@ import { startController } from '../controller/controller.ts';
 import { startPolicyKeeper } from '../controller/policy-keeper.ts';
 import { livePage } from '../history/pages/live.ts';
 import { createLimiter } from '../limiter/index.ts';
-import { readStatus } from '../store/status.ts';
+import { readStatus, type Status } from '../store/status.ts';
 import { Store } from '../store/store.ts';
 import { exportHistoryMetrics } from './history-metrics.ts';
 import { logConnection } from './log-connection.ts';
@@ -53,6 +53,18 @@ async function canListen({ listen: address }: Settings, role: Role | undefined, 
   return true;
 }
 
+/** A lost connection is logged elsewhere; any other cause is logged when it first appears. */
+function statusReader(store: Store, log: Logger): () => Promise<Status> {
+  let logged: string | undefined;
+  return () =>
+    readStatus(store).catch((cause) => {
+      const error = messageOf(cause);
+      if (store.redis.status === 'ready' && error !== logged) log.warn({ error }, 'The status cannot be read');
+      logged = error;
+      throw cause;
+    });
+}
+
 type Stop = () => void | Promise<void>;
 
 async function startParts(settings: Settings, role: Role | undefined, log: Logger, stops: Stop[]) {
@@ -86,7 +98,7 @@ async function startParts(settings: Settings, role: Role | undefined, log: Logge
       await keep(startHistory({ settings, store, log, leadership: controller.leadership })),
     );
   }
-  const status = () => readStatus(store);
+  const status = statusReader(store, log);
   exportServiceMetrics(metrics, { node, status, isLeader: () => controller?.leadership() !== undefined });
 
   const limiter = await createLimiter({

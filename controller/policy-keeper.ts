@@ -21,7 +21,7 @@ export interface PolicyKeeperOptions {
   log: Logger;
 }
 
-/** How many periods pass between full checks of the stored policy and of Redis's settings. */
+/** How many periods pass between full checks of the stored policy, its limits and Redis's settings. */
 const AUDIT_EVERY = 10;
 
 /**
@@ -33,6 +33,7 @@ export function startPolicyKeeper({ node, policy, store, log }: PolicyKeeperOpti
   let known: PublishedPolicy | undefined;
   let dissenting = false;
   let lastWarning: string | undefined;
+  let syncedAtMs: number | undefined;
   let periods = 0;
 
   async function publishOwn(): Promise<PublishedPolicy> {
@@ -46,6 +47,7 @@ export function startPolicyKeeper({ node, policy, store, log }: PolicyKeeperOpti
   async function guard(last: PublishedPolicy, audit: boolean): Promise<PublishedPolicy> {
     const stored = await readPolicy(store, audit ? undefined : last);
     if (stored && stored.atMs >= last.atMs) return stored;
+    syncedAtMs = undefined;
     await restorePolicy(store, last);
     log.warn({ version: last.version }, 'Redis had lost the rules; they are back');
     return (await readPolicy(store, last)) ?? last;
@@ -73,7 +75,12 @@ export function startPolicyKeeper({ node, policy, store, log }: PolicyKeeperOpti
   const loop = startPeriodic({ name: 'Keeping the rules in Redis', store, log }, async () => {
     const audit = periods % AUDIT_EVERY === 0;
     known = known && own.published ? await guard(known, audit) : await publishOwn();
-    await Promise.all([syncLimits(store, known), compare(known), audit && auditRedis()]);
+    await Promise.all([
+      (audit || known.atMs !== syncedAtMs) && syncLimits(store, known),
+      compare(known),
+      audit && auditRedis(),
+    ]);
+    syncedAtMs = known.atMs;
     periods += 1;
   });
 
