@@ -3,30 +3,34 @@ import { execFile } from 'node:child_process';
 import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { runInNewContext } from 'node:vm';
+import { connect } from 'amqplib';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { parseSettings } from '../../config/load.ts';
 import { runCli, startDaemon } from '../support/daemon.js';
+import { startRabbitmq } from '../support/rabbitmq.js';
 import { startRedis } from '../support/redis.js';
 import { blocksIn, ROOT, read } from './pages.js';
 
 const run = promisify(execFile);
 const yamlOf = (page) => parse(blocksIn('yaml').find(({ path }) => path === page).code);
 let redis;
+let broker;
 let daemon;
 
 beforeAll(async () => {
-  redis = await startRedis();
+  [redis, broker] = await Promise.all([startRedis(), startRabbitmq()]);
   const perClient = yamlOf('docs/rollout.md').rules[0];
   const rules = [...yamlOf('README.md').rules, perClient];
-  daemon = await startDaemon({ redis: redis.url, queues: { stream: true }, rules });
+  daemon = await startDaemon({ redis: redis.url, queues: { stream: true, rabbitmq: { url: broker.url } }, rules });
   mkdirSync(join(daemon.dir, 'node_modules'));
   symlinkSync(ROOT, join(daemon.dir, 'node_modules/headgate'));
   symlinkSync(join(ROOT, 'node_modules/express'), join(daemon.dir, 'node_modules/express'));
 });
 afterAll(async () => {
   await daemon.stop();
-  await redis.stop();
+  await Promise.all([redis.stop(), broker.stop()]);
 });
 
 const local = (code) =>
@@ -55,7 +59,6 @@ const server = app.get('/', (_, response) => response.end()).listen(0, '127.0.0.
   server.close();
 });`;
 
-// The RabbitMQ example needs a broker, and runs with that door's tests.
 const scripts = blocksIn('js', 'ts').filter(({ code }) => !code.includes('channel.'));
 
 test.each(scripts)('a script in $path runs', async ({ code }) => {
@@ -67,6 +70,21 @@ test.each(scripts)('a script in $path runs', async ({ code }) => {
   writeFileSync(join(daemon.dir, 'example.mjs'), whole ? local(code) : [app, ...given, local(code), THEN].join('\n'));
   const { stdout, stderr } = await run(process.execPath, ['example.mjs'], { cwd: daemon.dir });
   expect({ stdout, stderr }).toEqual({ stdout: whole ? '' : '200 true\n', stderr: '' });
+});
+
+test('the RabbitMQ example gets its answer', async () => {
+  await expect.poll(daemon.metrics).toContain('headgate_queue_up{door="rabbitmq"} 1');
+  const connection = await connect(broker.url);
+  onTestFinished(() => connection.close());
+  const { code } = blocksIn('js').find((block) => !scripts.some((script) => script.code === block.code));
+  const log = vi.fn();
+  await runInNewContext(`(async () => {${code}})()`, {
+    channel: await connection.createChannel(),
+    console: { log },
+    Buffer,
+    crypto,
+  });
+  await expect.poll(() => log.mock.calls).toMatchObject([[{ allowed: true, rule: expect.any(String) }]]);
 });
 
 test.each(blocksIn('php').filter(({ code }) => !code.includes('$redis')))('PHP in $path runs', async ({ code }) => {
