@@ -11,7 +11,7 @@ import { openDatabase } from './sql/database.ts';
 import { watchForOtherNodes } from './sqlite-warning.ts';
 
 const FIRST_RESTORE_MS = 1500;
-const LAST_FLUSH_MS = 8000;
+const LAST_FLUSH_MS = 5000;
 /** node-cron skips a run that starts later than this. */
 const LATE_RUN_MS = 60_000;
 
@@ -82,6 +82,8 @@ export function startHistory({ settings, store, log, leadership }: HistoryOption
         jobLog.warn('Stopped before everything was saved; the rest waits in Redis for the next leader');
       }
       closed = true;
+      // Closing fails whatever is still running, which is no news.
+      jobLog.level = 'silent';
       await database.sql.destroy();
     },
   };

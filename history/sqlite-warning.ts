@@ -5,7 +5,7 @@ import { readNodes } from '../store/samples.ts';
 import type { Store } from '../store/store.ts';
 import { sqliteFileOf } from './sql/database.ts';
 
-const LOOK_EVERY_CALLS = 3;
+const LOOK_EVERY_CALLS = 15;
 
 /** Returns a function to call regularly, which warns once when history is in SQLite and there are other daemons. */
 export function watchForOtherNodes(settings: Settings, store: Store, log: Logger): () => void {

@@ -1,6 +1,9 @@
 // Snapshots that wait for SQL. They are in Redis so that they outlive the leader that took them.
+
+import { formatDuration } from '../config/duration.ts';
 import { heavyKeysKey } from './heavy-keys.ts';
 import type { Store } from './store.ts';
+import { wrongTypeAs } from './wrong-type.ts';
 
 const MOST_BYTES = 32 << 20;
 const PAGE_BYTES = 1 << 20;
@@ -45,4 +48,15 @@ export async function readBacklog(store: Store): Promise<BacklogEntry[]> {
 export async function removeFromBacklog(store: Store, entries: BacklogEntry[]): Promise<number> {
   if (entries.length > 0) await store.redis.xdel(backlogKey(store), ...entries.map(({ id }) => id));
   return store.redis.xlen(backlogKey(store));
+}
+
+const OVERDUE_MS = 60_000;
+
+/** A warning for `status` when snapshots have long been waiting for SQL. */
+export async function backlogWarning(store: Store, nowMs: number): Promise<string | undefined> {
+  const overdue = store.redis.xrange(backlogKey(store), '-', Math.max(0, nowMs - OVERDUE_MS), 'COUNT', 1);
+  const [oldest] = await overdue.catch(wrongTypeAs([]));
+  if (!oldest) return undefined;
+  const waitedMs = Math.round((nowMs - Number.parseInt(oldest[0], 10)) / 1000) * 1000;
+  return `History has not been saved for ${formatDuration(waitedMs)}. The leader's log says why.`;
 }

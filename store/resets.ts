@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 // Resets that SQL does not have yet. A restore passes their counters by. lua/reset.lua adds them.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readLeader } from './election.ts';
@@ -18,12 +19,33 @@ export async function hasUnsavedResets(store: Store, untilMs: number): Promise<b
   return (await Promise.all(counts)).some((count) => count > 0);
 }
 
-/** Resolves to true once the leader has saved every reset made so far; to false with no leader, or after five seconds. */
-export async function waitForResets(store: Store): Promise<boolean> {
-  const [untilMs, deadline] = [await store.now(), performance.now() + WAIT_MS];
-  while (await hasUnsavedResets(store, untilMs)) {
-    if (performance.now() > deadline || !(await readLeader(store))) return false;
-    await sleep(POLL_MS);
+/**
+ * Runs `reset` and waits until the leader has saved it; if Redis is emptied meanwhile, runs it again. Rejects when the
+ * first run fails. Resolves to false when it is not saved: there is no leader, or five seconds have passed.
+ */
+export async function resetForGood(store: Store, reset: () => Promise<void>): Promise<boolean> {
+  const deadline = performance.now() + WAIT_MS;
+  // An emptied Redis has no unsaved resets either, but it has lost these too.
+  const name = `reset-witness:${randomUUID()}`;
+  const witnesses = store.partitions.map((partition) => store.keyIn(partition, name));
+  async function begin(): Promise<number> {
+    await Promise.all(witnesses.map((key) => store.redis.set(key, '', 'PX', 2 * WAIT_MS)));
+    await reset();
+    return store.now();
   }
-  return true;
+
+  const led = (await readLeader(store)) !== undefined;
+  let resetAtMs: number | undefined = await begin();
+  do {
+    try {
+      resetAtMs ??= await begin();
+      const unsaved = await hasUnsavedResets(store, resetAtMs);
+      if ((await Promise.all(witnesses.map((key) => store.redis.exists(key)))).includes(0)) resetAtMs = undefined;
+      else if (!unsaved) return true;
+    } catch {
+      // Redis may be restarting.
+    }
+    await sleep(POLL_MS);
+  } while (led && performance.now() < deadline);
+  return false;
 }

@@ -1,5 +1,6 @@
 import { formatDuration } from '../config/duration.ts';
 import type { Algorithm, Rule } from '../config/rule.ts';
+import { backlogWarning } from './backlog.ts';
 import { type LimitChange, recentChanges } from './changes.ts';
 import { type Capacity, type ControlRecord, readControlRecords, type Verdict } from './control.ts';
 import { readDissenters } from './dissent.ts';
@@ -128,7 +129,7 @@ function warningsOf({ leader, nodes, rules }: Pick<Status, 'leader' | 'nodes' | 
 export async function readStatus(store: Store): Promise<Status> {
   const [atMs, published] = await Promise.all([store.now(), readPolicy(store)]);
   const inForce = published?.policy.rules ?? [];
-  const [leadership, samples, dissenters, records, limits, ledgers, changes, eviction] = await Promise.all([
+  const [leadership, samples, dissenters, records, limits, ledgers, changes, eviction, backlog] = await Promise.all([
     readLeader(store),
     readNodes(store, atMs),
     readDissenters(store, atMs),
@@ -137,6 +138,7 @@ export async function readStatus(store: Store): Promise<Status> {
     readLedgers(store, inForce),
     recentChanges(store, RECENT_CHANGES),
     evictionWarning(store),
+    backlogWarning(store, atMs),
   ]);
   const totals = usageBetween([], ledgers);
   const leader = leadership?.node ?? null;
@@ -157,5 +159,6 @@ export async function readStatus(store: Store): Promise<Status> {
     warnings.push(`The rules in force, published by ${published.node}, differ from the file on ${some(dissenters)}.`);
   }
   if (eviction) warnings.push(eviction);
+  if (backlog) warnings.push(backlog);
   return { namespace: store.namespace, atMs, leader, nodes, rules, changes, warnings };
 }

@@ -1,6 +1,6 @@
 import { counterValuesOf } from '../../limiter/attributes.ts';
 import { resetCounter } from '../../store/counters.ts';
-import { waitForResets } from '../../store/resets.ts';
+import { resetForGood } from '../../store/resets.ts';
 import { findRule, parseAttributes, usageError } from '../arguments.ts';
 import { loadRedisConfig } from '../load-config.ts';
 import { print } from '../text.ts';
@@ -18,8 +18,8 @@ export async function reset(file: string, name: string, pairs: string[]): Promis
       const usage = ['headgate reset', name, ...rule.per.map((key) => `${key}=VALUE`)].join(' ');
       throw usageError(`${name} has ${counters}${stray === undefined ? '' : `, not "${stray}"`}. Write: ${usage}`);
     }
-    await resetCounter(store, rule, counterValuesOf(rule, attributes, identity));
-    const saved = await waitForResets(store).catch(() => false);
+    const values = counterValuesOf(rule, attributes, identity);
+    const saved = await resetForGood(store, () => resetCounter(store, rule, values));
     print(`Reset ${[name, ...pairs].join(' ')}.`);
     if (!saved) console.error('No leader has saved this reset yet. If Redis is emptied before one does, repeat it.');
   });

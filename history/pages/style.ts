@@ -50,6 +50,7 @@ tbody tr:last-child td { border-bottom: 0; }
 .u-legend { width: auto; font-size: 12px; }
 .u-legend th, .u-legend td { border: 0; min-width: 0; padding: 2px 4px; }
 .u-legend .u-marker { height: 0; border-bottom-width: 0 !important; }
+.u-legend.u-inline.u-live th::after { content: none; }
 .u-select { background: #8883; }
 @media print { body { background: none; } section { break-inside: avoid; } }
 `;

@@ -26,12 +26,12 @@ export function estimateOf(
   record: ControlRecord | undefined,
   nodes: number,
 ): Estimate | string {
-  if (!rule) return 'the rule is not among those in force';
-  if (rule.adaptive?.strategy !== 'capacity') return 'only a rule with `adaptive.targets` measures capacity';
-  if (!record?.capacity) return 'traffic has been too light or too even to show what a request costs';
+  if (!rule) return 'not measured: the rule is not among those in force';
+  if (rule.adaptive?.strategy !== 'capacity') return 'not measured: the rule has no adaptive targets';
+  if (!record?.capacity) return 'not enough data: traffic has not yet shown what a request costs';
   const { perSecond, low, high, evidence } = record.capacity;
-  if (evidence < MIN_EVIDENCE) return `only ${Math.round(evidence)} requests have been measured`;
-  if (!isFirm(record.capacity)) return 'the measurements still vary too much';
+  if (evidence < MIN_EVIDENCE) return `not enough data: only ${Math.round(evidence)} requests have been measured`;
+  if (!isFirm(record.capacity)) return 'not enough data: the measurements still vary too much';
   const signal = record.binding ?? null;
   return {
     perSecond,

@@ -1,7 +1,7 @@
 import { escapeHtml, pageOf } from '../pages/page.ts';
 import { type ChartSet, ruleChartsOf, signalChartsOf } from './charts.ts';
 import { requestsOf } from './conclusion.ts';
-import { factsOf, periodOf, ruleTablesOf, serviceTablesOf, type Table } from './outline.ts';
+import { factsOf, periodOf, ruleTablesOf, serviceTablesOf, type Table, titleOf } from './outline.ts';
 import type { Findings, Report } from './report.ts';
 import type { RuleHistory } from './rule-report.ts';
 
@@ -21,10 +21,11 @@ function chartsOf(set: ChartSet): string {
   return `<div class="grid" data-charts><script type="application/json">${json}</script></div>`;
 }
 
-function ruleSection(rule: Report['rules'][number], history: RuleHistory | undefined): string {
+function ruleSection(rule: Report['rules'][number], history: RuleHistory | undefined, lead: string): string {
   const facts = factsOf(rule).map(([label, text]) => tag('dt', label) + tag('dd', text));
   const tables = ruleTablesOf(rule).map((table) => `<div>${tag('h3', table.title)}${tableOf(table)}</div>`);
-  const heading = `${tag('h2', rule.name)}<p class="soft">${escapeHtml(rule.conclusion)}</p>`;
+  const conclusion = lead.endsWith(rule.conclusion) ? '' : `<p class="soft">${escapeHtml(rule.conclusion)}</p>`;
+  const heading = tag('h2', titleOf(rule)) + conclusion;
   if (requestsOf(rule) + rule.degraded === 0) return `<section>${heading}</section>`;
   return `<section>${heading}
 ${history ? chartsOf(ruleChartsOf(history)) : ''}
@@ -55,6 +56,7 @@ export function renderHtml(findings: Findings): string {
       ruleSection(
         rule,
         charted.find(({ name }) => name === rule.name),
+        report.conclusion,
       ),
     ),
     signals && `<section><h2>Signals</h2>${signals}</section>`,

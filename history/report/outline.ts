@@ -22,6 +22,8 @@ export function periodOf({ namespace, fromMs, toMs, savedAtMs }: Report): string
   return `Namespace ${namespace}, ${minute(fromMs)} to ${minute(toMs)} UTC${stale}`;
 }
 
+export const titleOf = ({ name, shadow }: RuleReport): string => (shadow ? `${name} (shadow)` : name);
+
 function requestsFact({ allowed, refused, shed, wouldRefuse, degraded }: RuleReport): string {
   return [
     `${amount(allowed)} allowed, ${amount(refused)} refused`,
@@ -49,7 +51,7 @@ function costFact({ costChange }: RuleReport): string {
 
 function capacityFacts(rule: RuleReport): Fact[] {
   const { capacity, headroom, nodesNeeded } = rule;
-  if (!capacity) return [['Capacity', `${UNKNOWN} (${rule.whyNoCapacity})`]];
+  if (!capacity) return [['Capacity', `${rule.whyNoCapacity}`]];
   const { perSecond, low, high, nodes, evidence, signal, target } = capacity;
   const range = `${amount(low)} to ${amount(high)}`;
   const basis = `on ${counted(nodes, 'node')}, from ${counted(Math.round(evidence), 'request')}`;
@@ -68,11 +70,12 @@ function capacityFacts(rule: RuleReport): Fact[] {
 export function factsOf(rule: RuleReport): Fact[] {
   const { demand, overload } = rule;
   const rates = demand && `peak ${rate(demand.peak)} near ${minute(demand.peakAtMs)}, p95 ${rate(demand.p95)}`;
+  const episodes = `${counted(overload.count, 'episode')}, ${span(overload.totalMs)} in all`;
   return [
     ['Requests', requestsFact(rule)],
     ['Demand', rates ?? UNKNOWN],
     ...capacityFacts(rule),
-    ['Overload', overload.count ? `${counted(overload.count, 'episode')}, ${span(overload.totalMs)} in all` : 'none'],
+    ...(rule.per.length > 0 ? [] : [['Overload', overload.count ? episodes : 'none'] satisfies Fact]),
     ['Trend', trendFact(rule)],
   ];
 }

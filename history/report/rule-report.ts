@@ -13,6 +13,7 @@ const LISTED_EPISODES = 10;
 /** Rates are in cost a second. Null means not enough data. */
 export type RuleReport = Traffic['counts'] & {
   name: string;
+  per: string[];
   shadow: boolean;
   demand: { peak: number; peakAtMs: number; p95: number; mean: number } | null;
   capacity: Estimate | null;
@@ -71,6 +72,7 @@ export function ruleReportOf(history: RuleHistory, multiples: number[]): RuleRep
   const spare = (rate: number, { perSecond }: Estimate): number => 1 - rate / perSecond;
   return {
     name,
+    per: rule?.per ?? [],
     shadow: rule?.shadow ?? false,
     ...traffic.counts,
     demand,

@@ -1,6 +1,6 @@
 import { plain, table } from '../../config/terminal-text.ts';
 import { requestsOf } from './conclusion.ts';
-import { factsOf, periodOf, ruleTablesOf, serviceTablesOf, type Table } from './outline.ts';
+import { factsOf, periodOf, ruleTablesOf, serviceTablesOf, type Table, titleOf } from './outline.ts';
 import type { Report } from './report.ts';
 
 const indent = (lines: string[]): string[] => lines.map((line) => line && `  ${line}`);
@@ -9,8 +9,7 @@ const linesOf = ({ title, head, rows }: Table): string[] => ['', title, ...inden
 export function renderText(report: Report): string {
   const rules = report.rules.flatMap((rule) => {
     if (requestsOf(rule) + rule.degraded === 0) return ['', rule.conclusion];
-    const title = rule.shadow ? `${rule.name} (shadow)` : rule.name;
-    return ['', title, ...indent([...table(factsOf(rule)), ...ruleTablesOf(rule).flatMap(linesOf)])];
+    return ['', titleOf(rule), ...indent([...table(factsOf(rule)), ...ruleTablesOf(rule).flatMap(linesOf)])];
   });
   const lines = [report.conclusion, periodOf(report), ...rules, ...serviceTablesOf(report).flatMap(linesOf)];
   return `${lines.map(plain).join('\n')}\n`;

@@ -1,4 +1,6 @@
-import { createConnection, type TypeCast } from 'mysql2/promise';
+import type { Socket } from 'node:net';
+import { type Connection, createConnection, type TypeCast } from 'mysql2/promise';
+import { isLoopback } from '../../config/address.ts';
 import { type Session, STATEMENT_TIMEOUT_MS } from './session.ts';
 
 // Text is kept in VARBINARY, where `a`, `A`, `á` and `a ` differ; only BLOB columns hold bytes.
@@ -9,41 +11,61 @@ const typeCast: TypeCast = (field, next) => (field.type === 'VAR_STRING' ? field
 const SESSION_SETTINGS = `set session sql_mode = 'STRICT_ALL_TABLES', autocommit = 1, wait_timeout = 12,
   innodb_lock_wait_timeout = 15, lock_wait_timeout = 15`;
 
-export async function openMysql(url: string): Promise<Session> {
-  const connection = await createConnection({
+/** Sooner than `wait_timeout`, so that the server neither logs a lost client nor closes just as a query leaves. */
+const IDLE_MS = 9000;
+
+function connect(url: string): Promise<Connection> {
+  return createConnection({
     uri: url,
     charset: 'utf8mb4_general_ci',
     connectTimeout: 3000,
     decimalNumbers: true,
     flags: ['-LOCAL_FILES'],
     typeCast,
+    // Without TLS, a login to MySQL 8 fetches the server's key, which anyone on a network between could swap.
+    allowPublicKeyRetrieval: isLoopback(new URL(url).hostname.replace(/^\[|\]$/g, '')),
+  }).catch((error: NodeJS.ErrnoException) => {
+    if (error.code !== 'PUBLIC_KEY_RETRIEVAL_NOT_ALLOWED') throw new Error(error.message || error.code);
+    throw new Error(
+      'MySQL’s login is not safe without TLS: add ?ssl={} to the "database" URL or, on a network that you trust, ' +
+        '?allowPublicKeyRetrieval=true',
+    );
   });
+}
+
+export async function openMysql(url: string): Promise<Session> {
+  const connection = await connect(url);
   const pending = new Set<(error: Error) => void>();
-  const session = {
+  const idle = setTimeout(() => pending.size === 0 && session.close(), IDLE_MS).unref();
+  const session: Session & { closed: boolean } = {
     closed: false,
-    query: (sql: string, parameters: readonly unknown[]): Promise<unknown[]> =>
+    query: (sql, parameters) =>
       new Promise((resolve, reject) => {
         if (session.closed) return reject(new Error('The connection to the database was lost'));
         pending.add(reject);
-        connection
-          .query({ sql, timeout: STATEMENT_TIMEOUT_MS }, [...parameters])
-          .finally(() => pending.delete(reject))
-          .then(
-            ([rows]) => resolve(Array.isArray(rows) ? rows : []),
-            (error: Error) => {
-              // The error would carry the statement, with its users' keys, into logs.
-              reject(new Error(error.message));
-              return session.close();
-            },
-          );
+        connection.query({ sql, timeout: STATEMENT_TIMEOUT_MS }, [...parameters]).then(
+          ([rows]) => {
+            pending.delete(reject);
+            idle.refresh();
+            resolve(Array.isArray(rows) ? rows : []);
+          },
+          (error: Error) => {
+            // The error itself would carry the statement, with its users' keys, into logs.
+            reject(new Error(error.message));
+            return session.close();
+          },
+        );
       }),
-    async close(): Promise<void> {
+    async close() {
       if (session.closed) return;
       session.closed = true;
-      for (const reject of pending) reject(new Error('The connection to the database was closed'));
-      // Says goodbye, which keeps the server's log quiet, but does not wait for a frozen server.
+      clearTimeout(idle);
+      for (const reject of pending) reject(new Error('The connection to the database was lost'));
+      // mysql2 only half closes its socket, which a frozen server would keep open for ever.
+      const { stream } = (connection as unknown as { connection: { stream: Socket } }).connection;
       connection.end().catch(() => {});
-      connection.destroy();
+      stream.destroySoon();
+      setTimeout(() => stream.destroy(), 1000).unref();
     },
   };
   connection.on('error', session.close).on('end', session.close);

@@ -114,6 +114,25 @@ onEachEngine((engine) => {
     onTestFinished(() => second.kill());
     await expect.poll(async () => (await second.status()).rules[0].limit).toBe(500);
   });
+
+  if (engine.name !== 'mysql') return;
+
+  test('a frozen database holds up neither decisions, control nor a stop, and nothing is lost', async () => {
+    const rules = [QUOTA, { name: 'shop', limit: 100, window: '1s', adaptive: true }];
+    const { database, start } = await setUp(await engine.place(), { rules });
+    const first = await start();
+    await waitFor(() => readState(database, 'cursor'));
+    engine.server.pause();
+    onTestFinished(() => engine.server.resume());
+    expect((await first.cli('check', 'user=ann')).code).toBe(0);
+    const ticks = () => metricOf(first, 'control_tick_duration_seconds_count');
+    const before = await ticks();
+    await waitFor(async () => (await ticks()) > before + 1 && (await metricOf(first, 'persist_backlog')) > 3);
+    expect(await first.stop()).toEqual({ code: 0, signal: null });
+    engine.server.resume();
+    const second = await start();
+    await expect.poll(() => totalsOf(second), { timeout: 30_000 }).toMatchObject({ allowed: 1 });
+  }, 60_000);
 });
 
 test('with the defaults, a clean stop saves at once and the next start serves only after the restore', async () => {

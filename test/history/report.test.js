@@ -104,7 +104,12 @@ onEachEngine((engine) => {
   ])('says "not enough data" rather than trust %o', async (estimate, why) => {
     const report = await reportOf({ ...TWO_HOURS, estimate });
     expect(report.conclusion).toBe('Not enough data to estimate capacity; shop refused none of 2,880,000 requests.');
-    expect(report.rules[0]).toMatchObject({ capacity: null, whyNoCapacity: why, headroom: null, nodesNeeded: [] });
+    expect(report.rules[0]).toMatchObject({
+      capacity: null,
+      whyNoCapacity: `not enough data: ${why}`,
+      headroom: null,
+      nodesNeeded: [],
+    });
   });
 
   test('an empty history gives a report in every format', async () => {

@@ -1,45 +1,16 @@
-import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { DAY_MS } from '../../config/duration.ts';
 import { ALGORITHMS } from '../../config/rule.ts';
 import { CounterKeeper } from '../../history/counters/keeper.ts';
 import { dropExpiredCounters } from '../../history/counters/rows.ts';
 import { savePartition } from '../../history/counters/save.ts';
-import { createLimiter } from '../../limiter/index.ts';
-import { resetCounter } from '../../store/counters.ts';
+import { campaign, NO_LEASE } from '../../store/election.ts';
 import { RuleMeters } from '../../store/meter.ts';
-import { hasUnsavedResets } from '../../store/resets.ts';
-import { tempDir, waitFor } from '../support/process.js';
-import { startCluster, startRedis } from '../support/redis.js';
-import { createWorld, migrated, onEachEngine, rowsOf } from './world.js';
-
-const LIMIT = 1000;
-const quota = (more) => ({ name: 'quota', per: ['user'], limit: LIMIT, window: '300d', ...more });
-const usersOf = (count) => Array.from({ length: count }, (_, i) => `user-${i}`);
-
-async function setUp(redis, place, rule = quota()) {
-  const world = await createWorld(redis, place, [rule]);
-  const { store } = world;
-  const limiter = await createLimiter({ redis: redis.setting, namespace: store.namespace, timeoutMs: 20_000 });
-  onTestFinished(() => limiter.close());
-  const keeper = new CounterKeeper(world);
-  const check = async (user, cost) => {
-    const decision = await limiter.check({ user }, { cost });
-    expect(decision).toMatchObject({ degraded: false, rule: 'quota' });
-    return decision;
-  };
-  await waitFor(() => Promise.all(usersOf(100).map((user) => check(user, 0))));
-  return Object.assign(world, {
-    limiter,
-    spend: (users, cost) => Promise.all([users].flat().map((user) => check(user, cost))),
-    spent: (...users) => Promise.all(users.map((user) => check(user, 0).then((d) => d.limit - d.remaining))),
-    sync: () => keeper.sync(true),
-    reset: (user) => resetCounter(store, world.rules[0], [user]),
-    async lose(masters = [redis]) {
-      for (const { client } of masters) await client.flushall();
-      await world.publish();
-    },
-  });
-}
+import { hasUnsavedResets, resetForGood } from '../../store/resets.ts';
+import { waitFor } from '../support/process.js';
+import { startRedis } from '../support/redis.js';
+import { quota, setUp, usersOf } from './quota.js';
+import { migrated, onEachEngine, rowsOf } from './world.js';
 
 /** Runs `action` just before, or just after, the nth call of a script from now on. */
 function intercept(store, script, nth, moment, action) {
@@ -203,6 +174,23 @@ onEachEngine((engine) => {
     }
   });
 
+  test('a reset that Redis loses before it is saved is made again', async () => {
+    const world = await start();
+    await world.spend('ann', 9);
+    await world.sync();
+    await campaign(world.store, { id: 'leader', node: 'node' }, NO_LEASE);
+    let resets = 0;
+    const saved = resetForGood(world.store, async () => {
+      await world.reset('ann');
+      if (++resets > 1) return world.sync();
+      await world.lose();
+    });
+    expect([await saved, resets]).toEqual([true, 2]);
+    await world.lose();
+    await world.sync();
+    expect(await world.spent('ann')).toEqual([0]);
+  });
+
   test('a rule that was not in force at the restore gets its counters when it returns', async () => {
     const world = await start();
     const { rules } = world;
@@ -239,84 +227,5 @@ onEachEngine((engine) => {
       return (await rowsOf(world.database, 'headgate_counters')).length;
     };
     expect([await leftAfter(299), await leftAfter(601)]).toEqual([10_500, 0]);
-  });
-});
-
-test.each(ALGORITHMS)(
-  '%s: a Redis that restarts from an old dump catches up, and doubles nothing',
-  async (algorithm) => {
-    const own = await startRedis({ args: ['--dir', tempDir()] });
-    onTestFinished(() => own.stop());
-    const world = await setUp(own, { dataDir: tempDir() }, quota({ algorithm }));
-    await world.spend(['idle', 'busy', 'reset', 'again'], 10);
-    await world.sync();
-    await own.client.save();
-    await world.spend(['busy', 'again', 'new'], 20);
-    await world.reset('reset');
-    await world.sync();
-    await own.kill();
-    await own.restart();
-    await waitFor(async () => (await world.store.now()) && (await world.spent('busy'))[0] === 10);
-    await world.spend('again', 1);
-    await world.sync();
-    expect(await world.spent('idle', 'busy', 'reset', 'again', 'new')).toEqual([10, 30, 0, 30, 20]);
-  },
-);
-
-test('a long sliding log is restored whole', async () => {
-  const world = await setUp(redis, { dataDir: tempDir() }, quota({ algorithm: 'sliding-log', limit: 5000 }));
-  const users = usersOf(4);
-  for (let i = 0; i < 1100; i++) await world.spend(users, 1);
-  await world.sync();
-  await world.lose();
-  await world.sync();
-  expect(await world.spent(...users)).toEqual([1100, 1100, 1100, 1100]);
-});
-
-describe('on a cluster', () => {
-  let cluster;
-  beforeAll(async () => {
-    cluster = await startCluster();
-  });
-  afterAll(() => cluster.stop());
-  const users = usersOf(3000);
-
-  test('one emptied master gets its counters back, and the others are left alone', async () => {
-    const world = await setUp(cluster, { dataDir: tempDir() });
-    await world.spend(users, 7);
-    await world.sync();
-    for (const [round, master] of (await cluster.masters()).entries()) {
-      await world.lose([master]);
-      await world.spend(users, 1);
-      await world.sync();
-      expect(new Set(await world.spent(...users))).toEqual(new Set([8 + round]));
-    }
-  });
-
-  test('every shard of a rule comes back', async () => {
-    const world = await setUp(
-      cluster,
-      { dataDir: tempDir() },
-      quota({ per: [], limit: 400, shards: 4, algorithm: 'token-bucket' }),
-    );
-    const allowedOf = async (count) => {
-      let allowed = 0;
-      for (let i = 0; i < count; i++) allowed += (await world.spend('any', 1))[0].allowed;
-      return allowed;
-    };
-    expect(await allowedOf(300)).toBe(300);
-    await world.sync();
-    await world.lose(await cluster.masters());
-    await world.sync();
-    expect(await allowedOf(200)).toBe(100);
-  });
-
-  test('counters saved from a single Redis are restored to a cluster', async () => {
-    const single = await setUp(redis, { dataDir: tempDir() });
-    await single.spend(users, 7);
-    await single.sync();
-    const world = await setUp(cluster, { dataDir: tempDir() });
-    await new CounterKeeper({ ...world, database: single.database }).sync(true);
-    expect(new Set(await world.spent(...users))).toEqual(new Set([7]));
   });
 });

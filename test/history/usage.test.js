@@ -4,7 +4,7 @@ import { DAY_MS, HOUR_MS, MINUTE_MS } from '../../config/duration.ts';
 import { dropLightKeys, dropOldHistory } from '../../history/ageing.ts';
 import { STEPS } from '../../history/steps.ts';
 import { applyEntries, saveBacklog } from '../../history/usage/save.ts';
-import { appendToBacklog, readBacklog } from '../../store/backlog.ts';
+import { appendToBacklog, backlogWarning, readBacklog } from '../../store/backlog.ts';
 import { addHeavyKeys } from '../../store/heavy-keys.ts';
 import { noUsage } from '../../store/usage.ts';
 import { startRedis } from '../support/redis.js';
@@ -112,7 +112,9 @@ onEachEngine((engine) => {
       dropped += backlog.dropped;
     }
     expect(dropped).toBeGreaterThan(150);
+    expect(await backlogWarning(world.store, Date.now() + 5 * MINUTE_MS)).toMatch(/not been saved for 5m/);
     await saveBacklog(world, 5000, () => {});
+    expect(await backlogWarning(world.store, Date.now() + 5 * MINUTE_MS)).toBeUndefined();
     expect(await totalAt(world.database)).toBe(2100);
     expect(await readBacklog(world.store)).toEqual([]);
   });

@@ -33,7 +33,11 @@ export async function startMariadb() {
 
   const urlOf = (database) => `mysql://headgate:${PASSWORD}@127.0.0.1:${port}/${database}`;
   const query = async (sql, values) => {
-    const connection = await createConnection({ uri: urlOf('headgate'), decimalNumbers: true });
+    const connection = await createConnection({
+      uri: urlOf('headgate'),
+      decimalNumbers: true,
+      allowPublicKeyRetrieval: true,
+    });
     return connection.query(sql, values).then(
       ([rows]) => connection.end().then(() => rows),
       (error) => {

@@ -52,7 +52,10 @@ function addRuleView(name, shared) {
   return {
     show(rule, atMs) {
       const capacity = rule.adaptive?.capacity;
-      const all = [...figuresOf(rule), ...(capacity ? [['Capacity', { text: rate(capacity.perSecond) }]] : [])];
+      const all = [
+        ...figuresOf(rule),
+        ...(capacity ? [['Capacity', { text: `${amount(capacity.low)}–${rate(capacity.high)}` }]] : []),
+      ];
       fill(title, rule.shadow ? `${name} (shadow)` : name);
       fill(reason, rule.reason);
       fill(

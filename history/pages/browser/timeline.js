@@ -1,5 +1,5 @@
 const KEPT_SECONDS = 300;
-const LEAST_SECONDS = 60;
+const LEAST_SECONDS = 20;
 const GAP_SECONDS = 5;
 
 /** The last five minutes of a few lines, in the form that a chart shows. */
