@@ -74,7 +74,10 @@ export function startHistory({ settings, store, log, leadership }: HistoryOption
 
   return {
     first,
-    health: () => leadership() && jobs.health,
+    health() {
+      const term = leadership()?.term;
+      return term === undefined ? undefined : jobs.health(term);
+    },
     async stop() {
       stopping = true;
       for (const task of tasks) await task.destroy();

@@ -52,9 +52,9 @@ export class LeaderJobs {
     };
   }
 
-  get health(): Health {
+  health(term: number): Health {
     const savedAt = Math.min(...['usage', 'counters'].map((name) => this.#done.get(name) ?? 0));
-    const lagMs = performance.now() - Math.max(savedAt, this.#termBeganAt);
+    const lagMs = term !== this.#term ? 0 : performance.now() - Math.max(savedAt, this.#termBeganAt);
     return { backlog: this.#backlog, dropped: this.#dropped, lagMs };
   }
 

@@ -43,8 +43,14 @@ export async function openMysql(url: string): Promise<Session> {
       new Promise((resolve, reject) => {
         if (session.closed) return reject(new Error('The connection to the database was lost'));
         pending.add(reject);
-        connection.query({ sql, timeout: STATEMENT_TIMEOUT_MS }, [...parameters]).then(
+        // mysql2's own timeout outlives a closed connection, and would keep the process from ending.
+        const deadline = setTimeout(() => {
+          reject(new Error('The database did not answer in time'));
+          return session.close();
+        }, STATEMENT_TIMEOUT_MS).unref();
+        connection.query(sql, [...parameters]).then(
           ([rows]) => {
+            clearTimeout(deadline);
             pending.delete(reject);
             idle.refresh();
             resolve(Array.isArray(rows) ? rows : []);

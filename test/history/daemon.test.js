@@ -47,6 +47,10 @@ onEachEngine((engine) => {
         counted[degraded ? 'degraded' : allowed ? 'allowed' : 'refused']++;
       }
     })();
+    onTestFinished(() => {
+      sending = false;
+      return client;
+    });
     const leaderName = () =>
       waitFor(async () => {
         for (const [name, daemon] of Object.entries(daemons)) if (await metricOf(daemon, 'leader')) return name;
@@ -57,7 +61,7 @@ onEachEngine((engine) => {
       if (round === 1 && engine.server) {
         await engine.server.kill();
         await waitFor(async () => (await metricOf(daemons[name], 'persist_backlog')) >= 3, LONG);
-        expect(await metricOf(daemons[name], 'persist_lag_seconds')).toBeGreaterThan(0.3);
+        await waitFor(async () => (await metricOf(daemons[name], 'persist_lag_seconds')) > 0.5, LONG);
       }
       await sleep(afterMs);
       await daemons[name].kill();
