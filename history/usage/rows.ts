@@ -83,14 +83,17 @@ export class HistoryRows {
     }
   }
 
-  /** The samples stand for the interval's last minute at most. Also records how long usage was timed. */
-  addSamples(interval: Interval, samples: Sample[]): void {
-    const { fromMs, toMs, timed } = interval;
-    const weightMs = timed ? Math.max(1, Math.min(toMs - fromMs, MINUTE_MS)) : SECOND_MS;
-    for (const sample of samples) this.#addLevel(toMs - weightMs / 2, weightMs, sample);
-    for (const { startMs, endMs, middleMs } of timed ? piecesOf(interval) : []) {
+  /** Records how long usage was timed, which tells an idle rule from a gap. Once for each interval. */
+  addTime(interval: Interval): void {
+    for (const { startMs, endMs, middleMs } of interval.timed ? piecesOf(interval) : []) {
       if (endMs > startMs) this.#addLevel(middleMs, endMs - startMs, ['service', '', 'timed', 1]);
     }
+  }
+
+  /** A sample stands for the interval's last minute at most. */
+  addSample({ fromMs, toMs, timed }: Interval, sample: Sample): void {
+    const weightMs = timed ? Math.max(1, Math.min(toMs - fromMs, MINUTE_MS)) : SECOND_MS;
+    this.#addLevel(toMs - weightMs / 2, weightMs, sample);
   }
 
   addKeys(atMs: number, heavyKeys: BacklogEntry['heavyKeys']): void {

@@ -55,7 +55,11 @@ export function applyEntries(
         rows.addUsage(interval, rule, usage);
         if (rows.size > MOST_ROWS_HELD) await rows.write(held);
       }
-      rows.addSamples(interval, snapshot.samples);
+      for (const sample of snapshot.samples) {
+        rows.addSample(interval, sample);
+        if (rows.size > MOST_ROWS_HELD) await rows.write(held);
+      }
+      rows.addTime(interval);
       rows.addKeys(snapshot.atMs, entry.heavyKeys);
       cursor = advance(cursor, snapshot);
       await setImmediate();

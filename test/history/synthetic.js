@@ -40,14 +40,16 @@ export async function saveSynthetic(database, options) {
       fromMs,
       keys.map((key, i) => ({ rule: 'per-user', key, requests: Math.round(1000 / (i + 1)) })),
     );
-    rows.addSamples(interval, [
+    rows.addTime(interval);
+    const samples = [
       ['service', 'cpu', 'mean', cpu],
       ['service', 'cpu', 'highest', cpu * 1.06],
       ['rule', 'shop', 'limit', fits * 0.97],
       ['rule', 'shop', 'capacity', fits],
       ['rule', 'shop', 'unitCost:cpu', (0.75 * nodes) / fits],
       ...Array.from({ length: nodes }, (_, i) => ['node', `web-${i + 1}`, 'cpu', cpu * (1.06 - (0.12 * i) / nodes)]),
-    ]);
+    ];
+    for (const sample of samples) rows.addSample(interval, sample);
   }
   await rows.write(database);
 
