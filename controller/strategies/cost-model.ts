@@ -23,6 +23,9 @@ export interface CostModel extends Proposal {
   /** The rate of the latest point. */
   lastRate: number;
   evidence: number;
+  /** For `waryMs` more, the most that the last saturation allows. Where work is dropped, the line would ask for more. */
+  bound: number;
+  waryMs: number;
 }
 
 const DELAYS_MS = [0, 1000, 2000, 3000, 4000, 5000];
@@ -38,16 +41,36 @@ const LONGEST_HELD_MS = 20_000;
 const REACH = 10;
 /** While nothing is wrong, one point lowers the ceiling only to this share: it may be start-up work or a blip. */
 const UNHURRIED_CUT = 0.75;
+/** The same as a blip, for a service that has only just started. */
+const START_UP_MS = 2200;
+/** A reading this far above the line may be the edge of a blip. */
+const BLIP_RISE = 0.12;
 const SATURATED = 0.95;
 const ACTING_DOUBT: Doubt = { level: 0.5, cost: 1.5 };
 const REPORTED_DOUBT: Doubt = { level: 2, cost: 2 };
+const WARY_MS = 2000;
 const DRAIN_DEPTH = 5;
-const LEAST_SHARE = 0.1;
+const LEAST_SHARE = 0.25;
 
 export function startCostModel(rate: number, target: number): CostModel {
   const lines = DELAYS_MS.map(() => guessLine(rate, target));
   const held = { heldMs: 0, heldBusy: 0, saturations: 0 };
-  return { ceiling: rate, share: 1, state: 'learning', lines, chosen: 0, ...held, lastRate: 0, evidence: 0 };
+  return {
+    ceiling: rate,
+    share: 1,
+    state: 'learning',
+    lines,
+    chosen: 0,
+    ...held,
+    lastRate: 0,
+    evidence: 0,
+    waryMs: 0,
+    bound: 0,
+  };
+}
+
+function lineOf({ lines, chosen }: CostModel): Line {
+  return (lines[chosen] ?? lines[0]) as Line;
 }
 
 function heldPoint({ heldMs, heldBusy }: CostModel, { traffic, toMs }: Observation, index: number): Point {
@@ -100,11 +123,24 @@ function learn(model: CostModel, seen: Observation): CostModel {
   const line = lines[chosen] as Line;
   const { rate, seconds } = heldPoint(model, seen, chosen);
   const evidence = Math.round(model.evidence + rate * seconds);
-  const ceiling = moveCeiling(model.ceiling, line, rate, seen);
+  const waryMs = drained ? WARY_MS : Math.max(0, model.waryMs - model.heldMs);
+  const ceiling = Math.min(moveCeiling(model.ceiling, line, rate, seen), waryMs > 0 ? model.bound : Infinity);
   const capacity = capacityOf(line, rate, seen, evidence);
   const state = capacity ? 'measured' : 'learning';
   const held = { heldMs: 0, heldBusy: 0, saturations: 0 };
-  return { ceiling, share: 1, state, capacity, lines, chosen, ...held, lastRate: rate, evidence };
+  return {
+    ceiling,
+    share: 1,
+    state,
+    capacity,
+    lines,
+    chosen,
+    ...held,
+    lastRate: rate,
+    evidence,
+    waryMs,
+    bound: model.bound,
+  };
 }
 
 /** A saturated stretch gives only the least that its traffic cost, so it may lower the ceiling but teaches no line. */
@@ -116,7 +152,8 @@ function drain(model: CostModel, line: Line, point: Point, seen: Observation): C
   // Guards keep that backlog short.
   const depth = seen.guarded ? saturations - 1 : DRAIN_DEPTH * saturations;
   const share = seen.obeyed ? Math.max(LEAST_SHARE, seen.target ** depth) : 1;
-  return { ...model, ceiling, share, saturations, state: 'draining' };
+  const bound = saturations > 1 ? model.bound : Math.max(ceiling, model.ceiling * seen.target);
+  return { ...model, bound, ceiling, share, saturations, state: 'draining' };
 }
 
 /** A slow signal is a mean over its span. If it came out clearly high, the end of the span was higher still. */
@@ -128,21 +165,23 @@ function latestBusy(line: Line, point: Point, { value, fromMs, toMs }: Observati
 export function followCostModel(before: CostModel, seen: Observation): CostModel {
   const { value, target } = seen;
   const spanMs = seen.toMs - seen.fromMs;
-  const blipEnded = before.state === 'doubting' && value <= target;
-  if (blipEnded) return { ...before, heldMs: 0, state: before.capacity ? 'measured' : 'learning' };
-
   const heldMs = Math.min(before.heldMs, LONGEST_HELD_MS) + spanMs;
   const model = { ...before, heldMs, heldBusy: before.heldBusy + ((value - before.heldBusy) * spanMs) / heldMs };
-  const line = model.lines[model.chosen] as Line;
+  const line = lineOf(model);
   const point = heldPoint(model, seen, model.chosen);
   const wasDraining = before.state === 'draining';
 
-  const rateBefore = model.evidence < POINT_COST ? 0 : Math.max(model.lastRate, Number.MIN_VALUE);
-  const unexplained = value > target && !wasDraining && isUnexplained(seen, point.rate, rateBefore, model.ceiling);
-  if (unexplained && (heldMs < BLIP_MS || point.rate === 0)) return { ...model, state: 'doubting' };
+  const started = model.evidence >= POINT_COST;
+  const high = value > (started ? Math.min(target, busyAt(line, point.rate) + BLIP_RISE) : target);
+  if (before.state === 'doubting' && !high)
+    return { ...before, heldMs: 0, state: before.capacity ? 'measured' : 'learning' };
+  const rateBefore = started ? Math.max(model.lastRate, Number.MIN_VALUE) : 0;
+  const doubtful = high && !wasDraining && isUnexplained(seen, point.rate, rateBefore, model.ceiling);
+  const waiting = heldMs < (started ? BLIP_MS : START_UP_MS) || (point.rate === 0 && value > target);
+  if (doubtful && waiting) return { ...model, state: 'doubting' };
 
   const tooFew = point.rate * point.seconds < POINT_COST && heldMs < POINT_MS;
-  const saturated = latestBusy(line, point, seen) >= Math.max(SATURATED, (1 + target) / 2);
+  const saturated = (wasDraining ? value : latestBusy(line, point, seen)) >= Math.max(SATURATED, (1 + target) / 2);
   if (saturated && (wasDraining || !tooFew)) return drain(model, line, point, seen);
   return tooFew && !wasDraining ? model : learn(model, seen);
 }

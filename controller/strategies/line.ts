@@ -13,6 +13,8 @@ export interface Line {
   noise: number;
   /** The recent misses, smoothed, in standard deviations. It stays near 0 while they are only noise. */
   bias: number;
+  /** 1 just after a jump, fading to 0. A change is often not over, so smaller misses then count as jumps. */
+  alert: number;
   /** A fading sum of how badly this line predicted each reading. Only differences between lines mean anything. */
   loss: number;
 }
@@ -32,13 +34,17 @@ export interface Doubt {
 }
 
 /** A miss of more standard deviations than this is a jump, not noise. */
-const JUMP = 3.5;
+const JUMP = 5;
 /** Drift in a second, as a standard deviation: of the background, and of the cost relative to itself. */
 const BACKGROUND_DRIFT = 0.003;
 const COST_DRIFT = 0.005;
 /** So is a run of smaller misses on one side. */
 const BIAS_GAIN = 0.3;
-const BIASED = 1.2;
+const BIASED = 1.8;
+/** A miss this large sets the alert, which takes this share off both thresholds. */
+const CLEAR_JUMP = 3.5;
+const ALERT_SHARE = 0.6;
+const ALERT_KEPT = 0.96;
 const LEAST_NOISE = 0.01 ** 2;
 const NOISE_GAIN = 0.03;
 const LOSS_KEPT = 0.99;
@@ -47,7 +53,7 @@ const LOSS_KEPT = 0.99;
 export function guessLine(rate: number, target: number): Line {
   const cost = target / rate;
   const doubts = { backgroundVariance: 0.1 ** 2, costVariance: (3 * cost) ** 2, covariance: 0 };
-  return { background: 0, cost, ...doubts, noise: 0.03 ** 2, bias: 0, loss: 0 };
+  return { background: 0, cost, ...doubts, noise: 0.03 ** 2, bias: 0, alert: 1, loss: 0 };
 }
 
 export function busyAt(line: Line, rate: number): number {
@@ -93,9 +99,12 @@ export function fitPoint(before: Line, point: Point): Line {
   line.loss = line.loss * LOSS_KEPT + 6 * Math.log1p(surprise / 5) + Math.log(expected);
   const deviations = miss / Math.sqrt(expected);
   line.bias += BIAS_GAIN * (deviations - line.bias);
-  if (Math.abs(deviations) > JUMP || Math.abs(line.bias) > BIASED) {
+  line.alert *= ALERT_KEPT;
+  const patience = 1 - line.alert * ALERT_SHARE;
+  if (Math.abs(deviations) > JUMP * patience || Math.abs(line.bias) > BIASED * patience) {
     allowJump(line, miss, rate);
     line.bias = 0;
+    if (Math.abs(deviations) > CLEAR_JUMP) line.alert = 1;
   }
   line.noise = Math.max(LEAST_NOISE, line.noise * (1 + NOISE_GAIN * (clamp(surprise, 0, 4) - 1)));
 

@@ -41,7 +41,7 @@ export const NEAR = 0.7;
 export const SLOW_MS = 4000;
 
 /** How long a jump in a signal that traffic does not explain may last and still be a blip. */
-export const BLIP_MS = 2200;
+export const BLIP_MS = 3200;
 
 /** True when traffic is well under the ceiling and about what it was, so that it cannot have caused a jump. */
 export function isUnexplained(seen: Observation, rate: number, rateBefore: number, ceiling: number): boolean {

@@ -57,7 +57,7 @@ const REACH = 1.5;
 const CLIMB = 0.2;
 const UNDER_WALL = 0.95;
 /** A new wall leaves this share of the load that was safe before it. */
-const LOAD_KEPT = 0.6;
+const LOAD_KEPT = 0.8;
 const RELIEF = 0.9;
 const USUAL_MS = 1500;
 const SETTLES_MS = 2000;
@@ -123,7 +123,7 @@ function rise(search: Search, seen: Observation, rate: number, target: number): 
   const quickened = search.pace * 2 ** (near ? spanMs / PACE_DOUBLES_MS / slowness : 0);
   const pace = clamp(climbing ? search.pace / 2 : quickened, LEAST_PACE, MOST_PACE / slowness);
   const creep = 1 + (pace * Math.min(spanMs, LONGEST_STEP_MS)) / 1000;
-  const run = climbing || wallLoad === 0 ? 1 : Math.cbrt((RELIEF * wallLoad) / load);
+  const run = climbing || wallLoad === 0 ? 1 : ((RELIEF * wallLoad) / load) ** (1 / 3 / slowness ** 2);
   // A signal in proportion to the rate would meet its target here; one that curves upward meets it sooner.
   const most = Math.max(rate, seen.startRate / 100) * Math.min(REACH, target / seen.value);
   const from = Math.max(search.ceiling, seen.startRate / 100);
@@ -131,7 +131,19 @@ function rise(search: Search, seen: Observation, rate: number, target: number): 
 
   const capacity = search.capacity && ceiling <= search.capacity.high ? search.capacity : undefined;
   const state = capacity && ceiling < 1.1 * capacity.perSecond ? 'measured' : near ? 'probing' : 'learning';
-  return { ...search, ceiling, state, capacity, pace, usual, usualRate, calmMs, wallLoad, stretch: NO_STRETCH };
+  return {
+    ...search,
+    ceiling,
+    share: 1,
+    state,
+    capacity,
+    pace,
+    usual,
+    usualRate,
+    calmMs,
+    wallLoad,
+    stretch: NO_STRETCH,
+  };
 }
 
 function lengthen(search: Search, seen: Observation, rate: number, target: number): Search {
@@ -156,9 +168,14 @@ function cut(before: Search, seen: Observation, rate: number, target: number): S
   const unexplained = search.state !== 'draining' && isUnexplained(seen, rate, search.usualRate, search.ceiling);
   if (unexplained && (stretch.ms < BLIP_MS || rate === 0)) return { ...search, state: 'doubting' };
 
+  if (!seen.obeyed) {
+    // Nothing will come of a cut, so the signal says only that this rate is too much.
+    const ceiling = Math.min(search.ceiling, rate * Math.max(0.5, target / seen.value));
+    return { ...search, ceiling, share: 1, state: 'draining' };
+  }
   // Far over target, a level signal may be a timeout that hides a backlog, so the wait is longer.
   const stuck = stretch.levelMs >= STUCK_MS * Math.max(1, Math.log2(stretch.level / target));
-  if (seen.obeyed && stuck && rate < DEEP_CUT * stretch.firstRate) {
+  if (stuck && rate < DEEP_CUT * stretch.firstRate) {
     const tolerance = { tolerated: stretch.level, toleratedMs: TOLERATE_MS, wallLoad: 0, capacity: undefined };
     const calm = { share: 1, pace: LEAST_PACE, calmMs: 0, stretch: NO_STRETCH };
     return { ...search, ...tolerance, ...calm, ceiling: stretch.ceilingBefore, state: 'futile' };
