@@ -1,23 +1,28 @@
 import { setFlagsFromString } from 'node:v8';
 
 const LOOK_EVERY_MS = 1000;
-const BUSY_SHARE = 0.2;
+const BUSY_SHARE = 0.05;
 
-/**
- * V8 keeps about 30 MB of empty heap after modules have loaded, unless told to favour size, which makes a request a
- * sixth dearer. So it favours size from now on, except while the event loop is busy. The result starts that watch.
- */
+// V8 is tuned for speed: at rest it would keep about 30 MB of empty heap, and wake threads to compile and collect for
+// code that runs twice a second. Under load the resting flags would make every request dearer.
+//
+// After Node 20, code that was compiled while TurboFan was off stays slow once it is back on.
+const RESTS_COMPILER = process.versions.node.startsWith('20.');
+const RESTING = `--optimize-for-size --no-parallel-scavenge ${RESTS_COMPILER ? '--no-turbofan' : ''}`;
+const WORKING = `--no-optimize-for-size --parallel-scavenge ${RESTS_COMPILER ? '--turbofan' : ''}`;
+
+/** Has V8 favour size from now on. Once the result is called, it favours speed whenever the event loop is busy. */
 export function keepHeapLean(): () => void {
-  let lean = false;
-  function setLean(wanted: boolean): void {
-    if (wanted !== lean) setFlagsFromString(wanted ? '--optimize-for-size' : '--no-optimize-for-size');
-    lean = wanted;
+  let current: string | undefined;
+  function use(flags: string): void {
+    if (flags !== current) setFlagsFromString(flags);
+    current = flags;
   }
-  setLean(true);
+  use(RESTING);
   return () => {
     let last = performance.eventLoopUtilization();
     setInterval(() => {
-      setLean(performance.eventLoopUtilization(last).utilization < BUSY_SHARE);
+      use(performance.eventLoopUtilization(last).utilization < BUSY_SHARE ? RESTING : WORKING);
       last = performance.eventLoopUtilization();
     }, LOOK_EVERY_MS).unref();
   };

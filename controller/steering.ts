@@ -12,6 +12,7 @@ import {
 import { readLimits, writeLimits } from '../store/limits.ts';
 import { readNodes } from '../store/samples.ts';
 import type { Store } from '../store/store.ts';
+import { together } from '../store/together.ts';
 import { type Ledger, readLedgers, usageBetween } from '../store/usage.ts';
 import type { Mandate } from './candidate.ts';
 import { knowsMore, recordOf } from './records.ts';
@@ -64,7 +65,7 @@ export class Steering {
     }
     this.#records = records;
 
-    const accepted = await Promise.all([
+    const accepted = await together(this.#store, () => [
       writeLimits(this.#store, limits, mandate),
       saveControlRecords(this.#store, mandate.term, [...records.values()], changes),
     ]);
@@ -90,7 +91,7 @@ export class Steering {
   }
 
   async #observe(rules: Tick['rule'][], nowMs: number): Promise<Tick[]> {
-    const [nodes, ledgers, limits, restored] = await Promise.all([
+    const [nodes, ledgers, limits, restored] = await together(this.#store, () => [
       readNodes(this.#store, nowMs),
       readLedgers(this.#store, rules),
       readLimits(this.#store, rules),

@@ -10,6 +10,7 @@ import { readLimits } from './limits.ts';
 import { readPolicy } from './policy.ts';
 import { type NodeSample, readNodes, SILENT_AFTER_MS } from './samples.ts';
 import type { Store } from './store.ts';
+import { together } from './together.ts';
 import { noUsage, readLedgers, type Usage, usageBetween } from './usage.ts';
 
 export interface NodeStatus {
@@ -127,19 +128,22 @@ function warningsOf({ leader, nodes, rules }: Pick<Status, 'leader' | 'nodes' | 
 }
 
 export async function readStatus(store: Store): Promise<Status> {
-  const [atMs, published] = await Promise.all([store.now(), readPolicy(store)]);
+  const [atMs, published] = await together(store, () => [store.now(), readPolicy(store)]);
   const inForce = published?.policy.rules ?? [];
-  const [leadership, samples, dissenters, records, limits, ledgers, changes, eviction, backlog] = await Promise.all([
-    readLeader(store),
-    readNodes(store, atMs),
-    readDissenters(store, atMs),
-    readControlRecords(store),
-    readLimits(store, inForce),
-    readLedgers(store, inForce),
-    recentChanges(store, RECENT_CHANGES),
-    evictionWarning(store),
-    backlogWarning(store, atMs),
-  ]);
+  const [leadership, samples, dissenters, records, limits, ledgers, changes, eviction, backlog] = await together(
+    store,
+    () => [
+      readLeader(store),
+      readNodes(store, atMs),
+      readDissenters(store, atMs),
+      readControlRecords(store),
+      readLimits(store, inForce),
+      readLedgers(store, inForce),
+      recentChanges(store, RECENT_CHANGES),
+      evictionWarning(store),
+      backlogWarning(store, atMs),
+    ],
+  );
   const totals = usageBetween([], ledgers);
   const leader = leadership?.node ?? null;
   const nodes = samples.map((sample) => nodeStatus(sample, atMs, dissenters)).sort((a, b) => (a.id < b.id ? -1 : 1));
