@@ -5,14 +5,13 @@ const BUSY_SHARE = 0.05;
 
 // V8 is tuned for speed: at rest it would keep about 30 MB of empty heap, and wake threads to compile and collect for
 // code that runs twice a second. Under load the resting flags would make every request dearer.
-//
-// After Node 20, code that was compiled while TurboFan was off stays slow once it is back on.
-const RESTS_COMPILER = process.versions.node.startsWith('20.');
-const RESTING = `--optimize-for-size --no-parallel-scavenge ${RESTS_COMPILER ? '--no-turbofan' : ''}`;
-const WORKING = `--no-optimize-for-size --parallel-scavenge ${RESTS_COMPILER ? '--turbofan' : ''}`;
+const RESTING = '--optimize-for-size --no-turbofan --no-parallel-scavenge';
+const WORKING = '--no-optimize-for-size --turbofan --parallel-scavenge';
 
 /** Has V8 favour size from now on. Once the result is called, it favours speed whenever the event loop is busy. */
 export function keepHeapLean(): () => void {
+  // Later versions of V8 stay slower after the resting flags are taken back.
+  if (!process.versions.node.startsWith('20.')) return () => {};
   let current: string | undefined;
   function use(flags: string): void {
     if (flags !== current) setFlagsFromString(flags);
