@@ -44,6 +44,9 @@ export interface Answering {
 
 export const exhausted = (message: string): HeadgateError => new HeadgateError('HEADGATE_EXHAUSTED', message);
 
+/** As a dead letter carries it. */
+export const reasonOf = ({ code, message }: Pick<HeadgateError, 'code' | 'message'>): string => `${code}: ${message}`;
+
 const KINDS: Record<string, Outcome['kind']> = { HEADGATE_EXPIRED: 'expired', HEADGATE_EXHAUSTED: 'exhausted' };
 
 function failureOf(cause: unknown, id: string | null, body: Buffer): Omit<Outcome, 'latencyMs'> {
@@ -56,7 +59,7 @@ function failureOf(cause: unknown, id: string | null, body: Buffer): Omit<Outcom
     body.length > MAX_MESSAGE_BYTES
       ? Buffer.concat([body.subarray(0, KEPT_OVERSIZED_BYTES), Buffer.from('...')])
       : body;
-  return { kind, id, answer, dead: { reason: `${code}: ${message}`, body: kept } };
+  return { kind, id, answer, dead: { reason: reasonOf({ code, message }), body: kept } };
 }
 
 async function decide(check: () => Promise<Decision>, deadline: number, delaysMs: number[], signal: AbortSignal) {

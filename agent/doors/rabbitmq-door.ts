@@ -7,7 +7,7 @@ import { type ChannelModel, type ConfirmChannel, type ConsumeMessage, connect } 
 import type { Logger } from 'pino';
 import { messageOf } from '../../config/errors.ts';
 import { badMessage } from '../../limiter/queue-message.ts';
-import { type Answering, answerDelivery, type Delivery } from './queue-answer.ts';
+import { type Answering, answerDelivery, type Delivery, reasonOf } from './queue-answer.ts';
 import type { QueueMeter } from './queue-meter.ts';
 import {
   deadQueueOf,
@@ -21,7 +21,10 @@ import {
 const RECONNECT = { initialDelay: 100, maxDelay: 2000, waitForConnect: false };
 const PATIENCE_MS = 1000;
 const PERSISTENT = 2;
-const REPLY_REFUSED = 'HEADGATE_REPLY_REFUSED: The request was decided, but the reply queue refused the answer.';
+const REPLY_REFUSED = reasonOf({
+  code: 'HEADGATE_REPLY_REFUSED',
+  message: 'The request was decided, but the reply queue refused the answer.',
+});
 
 export interface RabbitmqDoorOptions extends Answering {
   url: string;
