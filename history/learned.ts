@@ -4,6 +4,7 @@ import { readChanges } from '../store/changes.ts';
 import { readControlRecords, restoreControlRecord } from '../store/control.ts';
 import { readPolicy, restorePolicy } from '../store/policy.ts';
 import type { Context } from './context.ts';
+import { estimateOf } from './report/capacity.ts';
 import { fitName } from './sql/schema.ts';
 import { exclusively, readState, writeState } from './sql/state.ts';
 import { upsert } from './sql/upsert.ts';
@@ -42,8 +43,13 @@ export function saveLearned({ store, database, proceed }: Context, trustedFromMs
           ? record
           : (saved?.records.find(({ rule }) => rule === name) ?? []);
       });
-      // With no node left, as in a shutdown, the estimates are about nothing.
-      if (nodes.length > 0 || !saved) await writeState(held, 'learned', { records, nodes: nodes.length });
+      const estimates = records.flatMap((record) => {
+        // With no node left, as in a shutdown, an estimate is about nothing.
+        const fresh =
+          nodes.length > 0 && record === live.get(record.rule) ? estimateOf(record, nodes.length) : undefined;
+        return fresh ?? saved?.estimates?.find(({ rule }) => rule === record.rule) ?? [];
+      });
+      await writeState(held, 'learned', { records, estimates });
     }
 
     const changes = await readChanges(store, await readState(held, 'lastChange'));

@@ -1,16 +1,12 @@
 import type { Rule } from '../../config/rule.ts';
 import { BUILT_IN_SIGNALS } from '../../config/settings.ts';
 import type { Capacity, ControlRecord } from '../../store/control.ts';
+import type { Estimate, State } from '../sql/state.ts';
 
 const MIN_EVIDENCE = 200;
 const MAX_SPREAD = 3;
 
-export interface Estimate extends Capacity {
-  atMs: number;
-  /** The nodes that it was measured on. */
-  nodes: number;
-  signal: string | null;
-  target: number | null;
+export interface ReportedCapacity extends Omit<Estimate, 'rule'> {
   /** False when the signal is not a node's own, so that more nodes may not raise the capacity. */
   scalesWithNodes: boolean;
 }
@@ -20,30 +16,34 @@ export function isFirm({ low, high, evidence }: Capacity): boolean {
   return evidence >= MIN_EVIDENCE && low > 0 && high > 0 && high <= low * MAX_SPREAD;
 }
 
-/** The controller's last estimate if it is firm, else why there is none. */
+/** Undefined unless the record holds a firm one. */
 export function estimateOf(
-  rule: Rule | undefined,
-  record: ControlRecord | undefined,
+  { rule, atMs, capacity, binding, inputs }: ControlRecord,
   nodes: number,
-): Estimate | string {
+): Estimate | undefined {
+  if (!capacity || !isFirm(capacity)) return undefined;
+  const { perSecond, low, high, evidence } = capacity;
+  const target = inputs.find(({ signal }) => signal === binding)?.target ?? null;
+  return { rule, perSecond, low, high, evidence, atMs, nodes, signal: binding ?? null, target };
+}
+
+/** A rule's last firm estimate if it was made after `fromMs`, else why there is none. */
+export function capacityOf(
+  rule: Rule | undefined,
+  learned: State['learned'] | undefined,
+  fromMs: number,
+): ReportedCapacity | string {
   if (!rule) return 'not measured: the rule is not among those in force';
   if (rule.adaptive?.strategy !== 'capacity') return 'not measured: the rule has no adaptive targets';
-  if (!record?.capacity) return 'not enough data: traffic has not yet shown what a request costs';
-  const { perSecond, low, high, evidence } = record.capacity;
-  if (evidence < MIN_EVIDENCE) return `not enough data: only ${Math.round(evidence)} requests have been measured`;
-  if (!isFirm(record.capacity)) return 'not enough data: the measurements still vary too much';
-  const signal = record.binding ?? null;
-  return {
-    perSecond,
-    low,
-    high,
-    evidence,
-    atMs: record.atMs,
-    nodes,
-    signal,
-    target: record.inputs.find((input) => input.signal === signal)?.target ?? null,
-    scalesWithNodes: BUILT_IN_SIGNALS.some((name) => name === signal),
-  };
+  const estimate = learned?.estimates?.find((each) => each.rule === rule.name && each.atMs >= fromMs);
+  if (estimate) {
+    const { rule: _, ...rest } = estimate;
+    return { ...rest, scalesWithNodes: BUILT_IN_SIGNALS.some((name) => name === estimate.signal) };
+  }
+  const capacity = learned?.records.find((each) => each.rule === rule.name && each.atMs >= fromMs)?.capacity;
+  if (!capacity) return 'not enough data: traffic has not yet shown what a request costs';
+  if (capacity.evidence >= MIN_EVIDENCE) return 'not enough data: the measurements still vary too much';
+  return `not enough data: only ${Math.round(capacity.evidence)} requests have been measured`;
 }
 
 export interface NodesNeeded {
@@ -53,7 +53,7 @@ export interface NodesNeeded {
 }
 
 /** Enough nodes like today's to carry each multiple of `peakPerSecond` while one of them is lost. */
-export function nodesNeeded(estimate: Estimate, peakPerSecond: number, multiples: number[]): NodesNeeded[] {
+export function nodesNeeded(estimate: ReportedCapacity, peakPerSecond: number, multiples: number[]): NodesNeeded[] {
   if (!(estimate.nodes > 0 && peakPerSecond > 0)) return [];
   return multiples.map((times) => {
     const perSecond = times * peakPerSecond;

@@ -7,7 +7,7 @@ import { type Grid, readLevels } from './series.ts';
 import { weightedMean } from './statistics.ts';
 
 export const LISTED_KEYS = 10;
-const LISTED_CHANGES = 20;
+const LISTED_CHANGES = 10;
 
 export interface HeavyKey {
   key: string;

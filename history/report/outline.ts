@@ -52,9 +52,9 @@ function costFact({ costChange }: RuleReport): string {
 function capacityFacts(rule: RuleReport): Fact[] {
   const { capacity, headroom, nodesNeeded } = rule;
   if (!capacity) return [['Capacity', `${rule.whyNoCapacity}`]];
-  const { perSecond, low, high, nodes, evidence, signal, target } = capacity;
+  const { perSecond, low, high, nodes, evidence, signal, target, atMs } = capacity;
   const range = `${amount(low)} to ${amount(high)}`;
-  const basis = `on ${counted(nodes, 'node')}, from ${counted(Math.round(evidence), 'request')}`;
+  const basis = `on ${counted(nodes, 'node')}, from ${counted(Math.round(evidence), 'request')}, as of ${minute(atMs)}`;
   const spare = (share: number): string => (share > 0 ? percent(share) : `none (${percent(-share)} over)`);
   const plans = nodesNeeded.map((plan) => `${amount(plan.nodes)} for ${amount(plan.times)}×`).join(', ');
   const caveat = capacity.scalesWithNodes ? '' : `, if more nodes relieve ${signal}`;

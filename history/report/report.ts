@@ -4,7 +4,7 @@ import type { LimitChange } from '../../store/changes.ts';
 import type { Database } from '../sql/database.ts';
 import { readState } from '../sql/state.ts';
 import { stepFor } from '../steps.ts';
-import { estimateOf } from './capacity.ts';
+import { capacityOf } from './capacity.ts';
 import { conclusionOf, ruleConclusionOf } from './conclusion.ts';
 import { type NodeReport, readHeavyKeys, readLastChanges, readNodeReports } from './lists.ts';
 import { type RuleHistory, type RuleReport, ruleReportOf } from './rule-report.ts';
@@ -91,7 +91,6 @@ export async function readFindings(database: Database, options: ReportOptions): 
   const rules: Report['rules'] = [];
   for (const name of new Set([...inForce.keys(), ...traffic.keys()])) {
     const rule = inForce.get(name);
-    const record = learned?.records.find((candidate) => candidate.rule === name);
     const history = {
       name,
       rule,
@@ -99,7 +98,7 @@ export async function readFindings(database: Database, options: ReportOptions): 
       timedMs,
       traffic: traffic.get(name) ?? noTraffic(grid, timedMs),
       levels: levels.get(name),
-      estimate: estimateOf(rule, record, learned?.nodes ?? 0),
+      estimate: capacityOf(rule, learned, grid.fromMs),
       heaviestKeys: heavyKeys.get(name) ?? [],
       days: daysOf(name),
     };

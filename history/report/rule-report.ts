@@ -1,6 +1,6 @@
 import { DAY_MS } from '../../config/duration.ts';
 import type { Rule } from '../../config/rule.ts';
-import { type Estimate, type NodesNeeded, nodesNeeded } from './capacity.ts';
+import { type NodesNeeded, nodesNeeded, type ReportedCapacity } from './capacity.ts';
 import { type CostChange, costChangeOf } from './cost-change.ts';
 import type { HeavyKey } from './lists.ts';
 import { type Grid, type Level, type Series, timeAt } from './series.ts';
@@ -16,7 +16,7 @@ export type RuleReport = Traffic['counts'] & {
   per: string[];
   shadow: boolean;
   demand: { peak: number; peakAtMs: number; p95: number; mean: number } | null;
-  capacity: Estimate | null;
+  capacity: ReportedCapacity | null;
   whyNoCapacity: string | null;
   /** The share of the capacity left unused; negative when demand was above it. */
   headroom: { atPeak: number; atP95: number } | null;
@@ -36,7 +36,7 @@ export interface RuleHistory {
   timedMs: Series;
   traffic: Traffic;
   levels: Map<string, Level> | undefined;
-  estimate: Estimate | string;
+  estimate: ReportedCapacity | string;
   heaviestKeys: HeavyKey[];
   days: { grid: Grid; peaks: Series };
 }
@@ -69,7 +69,7 @@ export function ruleReportOf(history: RuleHistory, multiples: number[]): RuleRep
   const demand = demandOf(history);
   const costs = history.levels?.get(`unitCost:${capacity?.signal}`)?.mean;
   const peakToday = quantile(traffic.peak.slice(-Math.ceil(DAY_MS / grid.stepMs) - 1), 1);
-  const spare = (rate: number, { perSecond }: Estimate): number => 1 - rate / perSecond;
+  const spare = (rate: number, { perSecond }: ReportedCapacity): number => 1 - rate / perSecond;
   return {
     name,
     per: rule?.per ?? [],

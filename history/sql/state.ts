@@ -1,8 +1,17 @@
-import type { ControlRecord } from '../../store/control.ts';
+import type { Capacity, ControlRecord } from '../../store/control.ts';
 import type { PublishedPolicy } from '../../store/policy.ts';
 import type { Ledger } from '../../store/usage.ts';
 import type { Database } from './database.ts';
 import { upsert } from './upsert.ts';
+
+export interface Estimate extends Capacity {
+  rule: string;
+  atMs: number;
+  /** The nodes that it was measured on. */
+  nodes: number;
+  signal: string | null;
+  target: number | null;
+}
 
 /** The documents in `headgate_state`, by name. They are part of the stored format: add fields, never change one. */
 export interface State {
@@ -13,8 +22,8 @@ export interface State {
   /** A random name for this database, and for each partition the serial of the last save of its counters. */
   counters: { databaseId: string; serials: Record<number, number> };
   policy: PublishedPolicy;
-  /** The controller's last records, and how many nodes they were measured on. */
-  learned: { records: ControlRecord[]; nodes: number };
+  /** The controller's last records, and each rule's last firm estimate, which outlasts a quiet night. */
+  learned: { records: ControlRecord[]; estimates?: Estimate[] };
 }
 
 export async function readState<Name extends keyof State>(

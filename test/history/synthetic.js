@@ -1,6 +1,7 @@
 // Made-up history, written by the code that writes real history. It uses the build, so that benchmarks can too.
 import { DAY_MS, HOUR_MS } from '../../dist/config/duration.js';
 import { parseRules } from '../../dist/config/parse-rules.js';
+import { estimateOf } from '../../dist/history/report/capacity.js';
 import { writeState } from '../../dist/history/sql/state.js';
 import { upsert } from '../../dist/history/sql/upsert.js';
 import { HistoryRows } from '../../dist/history/usage/rows.js';
@@ -61,7 +62,7 @@ export async function saveSynthetic(database, options) {
     inputs: [{ signal: 'cpu', target: 0.8 }],
     capacity: { perSecond, low: perSecond * 0.92, high: perSecond * 1.08, evidence: 48_000, ...estimate },
   };
-  await writeState(database, 'learned', { records: [record], nodes });
+  await writeState(database, 'learned', { records: [record], estimates: [estimateOf(record, nodes) ?? []].flat() });
   await writeState(database, 'policy', { policy: { rules: parseRules([SHOP, PER_USER]) } });
   await writeState(database, 'cursor', { atMs: nowMs, ledgers: [] });
   const changeRows = changes.map(({ atMs, from, to, reason }, i) => {
