@@ -39,7 +39,7 @@ export const TRIALS = {
   pool: {
     title: 'The thread pool is the bottleneck: 8 ms of password hashing a request, then 24',
     phases: (seconds) => overloadPhases(seconds, '/pool'),
-    contenders: { headgate: headgate(CPU), none: {}, static: bucket(165), 'pressure-10-50': pressure(10, 50) },
+    contenders: { headgate: headgate(CPU), static: bucket(165), 'pressure-10-50': pressure(10, 50) },
   },
   backend: {
     title: 'A shared backend is the bottleneck: three queries at a time of 15 ms, then 45',
@@ -48,7 +48,6 @@ export const TRIALS = {
     contenders: {
       headgate: headgate({ ...CPU, p99: 0.125 }),
       'headgate-queue': headgate({ ...CPU, inFlight: 10 }),
-      none: {},
       static: bucket(180),
       'pressure-10-50': pressure(10, 50),
     },

@@ -39,6 +39,7 @@ const CHANCE = 0.05;
 const LONGEST_HELD_MS = 20_000;
 /** The ceiling rises to at most this many times a rate that was seen. */
 const REACH = 10;
+const UNSUPPORTED_REACH = 3;
 /** While nothing is wrong, one point lowers the ceiling only to this share: it may be start-up work or a blip. */
 const UNHURRIED_CUT = 0.75;
 /** The same as a blip, for a service that has only just started. */
@@ -50,7 +51,10 @@ const ACTING_DOUBT: Doubt = { level: 0.5, cost: 1.5 };
 const REPORTED_DOUBT: Doubt = { level: 2, cost: 2 };
 const WARY_MS = 2000;
 const DRAIN_DEPTH = 5;
-const LEAST_SHARE = 0.25;
+const LEAST_SHARE = 0.12;
+/** A longer drain may only be a late signal. It lets more in, so that the readings to come say something. */
+const DEEP_READINGS = 4;
+const LONG_DRAIN_SHARE = 0.3;
 
 export function startCostModel(rate: number, target: number): CostModel {
   const lines = DELAYS_MS.map(() => guessLine(rate, target));
@@ -96,7 +100,10 @@ function moveCeiling(ceiling: number, line: Line, rate: number, seen: Observatio
   // Until the cost is known to be more than nothing, only the rate at which all load would be traffic's is safe.
   const reach = hasSlope(line, REPORTED_DOUBT) ? REACH : Math.min(REACH, seen.target / busyAt(line, rate));
   const least = Math.min(low, Math.max(reach * rate, seen.startRate / 10));
-  return Math.max(clamp(ceiling, least, high), unhurried ? ceiling * UNHURRIED_CUT : 0);
+  // With real traffic to go by, a ceiling far above it must be supported, not merely possible.
+  const telling = rate >= POINT_COST && busyAt(line, rate) >= seen.target / 5;
+  const most = telling ? Math.min(high, Math.max(1.1 * least, UNSUPPORTED_REACH * rate)) : high;
+  return Math.max(clamp(ceiling, least, most), unhurried ? ceiling * UNHURRIED_CUT : 0);
 }
 
 function capacityOf(
@@ -151,7 +158,9 @@ function drain(model: CostModel, line: Line, point: Point, seen: Observation): C
   // The further the target is below saturation, the larger the jump that got there and the backlog that it left.
   // Guards keep that backlog short.
   const depth = seen.guarded ? saturations - 1 : DRAIN_DEPTH * saturations;
-  const share = seen.obeyed ? Math.max(LEAST_SHARE, seen.target ** depth) : 1;
+  const share = seen.obeyed
+    ? Math.max(saturations > DEEP_READINGS ? LONG_DRAIN_SHARE : LEAST_SHARE, seen.target ** depth)
+    : 1;
   const bound = saturations > 1 ? model.bound : Math.max(ceiling, model.ceiling * seen.target);
   return { ...model, bound, ceiling, share, saturations, state: 'draining' };
 }

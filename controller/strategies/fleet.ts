@@ -19,6 +19,7 @@ interface Survey {
 export interface Level {
   /** Absent when no node has a reading. */
   reading?: Reading;
+  highest?: number;
   /** How many nodes have one. */
   nodeCount: number;
   /** Set when a node that should count does not, so that the level may be too low. */
@@ -84,6 +85,7 @@ export function levelOf(nodes: NodeSample[], nowMs: number, signal: string, spre
   }
   return {
     reading: { value: Math.max(0, sum / count), atMs: nowMs - ageMs / count },
+    highest,
     nodeCount: readings.length,
     gap: gap ?? (highestStarting > highest + spread ? 'a node is still starting' : undefined),
   };

@@ -61,7 +61,10 @@ const LOAD_KEPT = 0.8;
 const RELIEF = 0.9;
 const USUAL_MS = 1500;
 const SETTLES_MS = 2000;
-const LEAST_SHARE = 0.1;
+/** A latency is measured on the traffic that is let in, so a deeper cut would leave it blind. */
+const LEAST_SHARE = 0.2;
+/** A cut that has had time to work and has not deepens by this each second. */
+const LASTING_CUT = 0.85;
 const LONGEST_STRETCH_MS = 15_000;
 const LONGEST_DELAY_MS = 5000;
 /** A signal that stays this close to one level for this long after a deep cut is not answering it. */
@@ -182,7 +185,8 @@ function cut(before: Search, seen: Observation, rate: number, target: number): S
   }
   // Gentle just over the target, where it may be noise, and steep far over it, where a backlog has formed.
   const excess = seen.value / target - 1;
-  const share = Math.max(LEAST_SHARE, 1 / (1 + 0.4 * excess + 0.3 * excess ** 2));
+  const lasting = LASTING_CUT ** (Math.max(0, stretch.ms - search.delayMs - SETTLES_MS) / 1000);
+  const share = Math.max(LEAST_SHARE, lasting / (1 + 0.4 * excess + 0.3 * excess ** 2));
   return {
     ...search,
     ceiling: Math.min(search.ceiling, stretchRate(search, seen.traffic, seen.toMs)),

@@ -52,9 +52,14 @@ function isBusyShare(signal: string, target: number, unbounded: boolean): boolea
   return isBuiltIn(signal) ? BUSY_SHARES.includes(signal) : target >= 0.5 && target < 1 && !unbounded;
 }
 
-function isNew(signal: string, reading: Reading, last: Reading): boolean {
+/** A count, or a quantile inside one bucket, repeats by chance. A long fraction repeats only from a cache. */
+function isRound(value: number): boolean {
+  return Math.abs(Number(value.toPrecision(6)) - value) <= 1e-12 * Math.abs(value);
+}
+
+function isNew(signal: string, reading: Reading, last: Reading, mayRepeat: boolean): boolean {
   const sinceMs = reading.atMs - last.atMs;
-  const repeated = reading.value === last.value && reading.value !== 0 && !isBuiltIn(signal);
+  const repeated = reading.value === last.value && !mayRepeat && !isBuiltIn(signal);
   return sinceMs >= (repeated ? SLOWEST_REFRESH_MS : CONTROL_PERIOD_MS / 2);
 }
 
@@ -72,11 +77,19 @@ export function watchSignal(tick: Tick, traffic: Traffic, signal: string, target
   let last = recall(memory, 'last', NEVER);
   if (last.atMs > nowMs) last = NEVER;
 
-  const { reading, nodeCount, gap } = levelOf(nodes, nowMs, signal, spreadOf(target, trusted, nodes.length));
+  const {
+    reading,
+    highest = 0,
+    nodeCount,
+    gap,
+  } = levelOf(nodes, nowMs, signal, spreadOf(target, trusted, nodes.length));
   const unbounded = recall(memory, 'unbounded', false) || (reading?.value ?? 0) > MOST_SHARE;
   const busyShare = isBusyShare(signal, target, unbounded);
   let law = recall(memory, 'law', busyShare ? startCostModel(trusted, target) : startSearch(trusted));
-  const fresh = reading !== undefined && tick.elapsedMs > 0 && isNew(signal, reading, last);
+  const fresh =
+    reading !== undefined &&
+    tick.elapsedMs > 0 &&
+    isNew(signal, reading, last, busyShare ? highest === 0 : isRound(highest));
   // The nodes see a slow signal change one after another. A tick later they all have, and it is one reading.
   const gathering = fresh && last.atMs > 0 && reading.atMs - last.atMs > SLOW_MS && !recall(memory, 'gathering', false);
   if (fresh && !gathering) {

@@ -76,8 +76,14 @@ describe('a signal of the user’s own', () => {
     near(rates.reduce((a, b) => a + b) / rates.length, 750, 0.12);
   });
 
+  test.each([2, 0.02485])('does not stall the limit by resting at %f', (value) => {
+    const nodes = (t) => [nodeAt(t, 'a', { own: value })];
+    const rows = runLoop({ rule: cpuRule({ targets: { own: 5 * value } }, 100), seconds: 15, nodes });
+    expect(rows.at(-1).limit).toBeGreaterThan(500);
+  });
+
   test('is acted on once, however often one value is scraped', () => {
-    const nodes = (t) => [nodeAt(t, 'a', { own: t < 1 ? 29 : 45 })];
+    const nodes = (t) => [nodeAt(t, 'a', { own: t < 1 ? 29.01234567 : 45.01234567 })];
     const rows = runLoop({ rule: cpuRule({ targets: { own: 30 } }), seconds: 15, nodes });
     expect(rows.at(-1).limit).toBeLessThan(700);
     expect(new Set(limitsOf(between(rows, 1))).size).toBe(1);
