@@ -5,7 +5,7 @@ import { hashOf, keyOfValues } from './counter-key.ts';
 import { RuleMeters } from './meter.ts';
 import { encodeRefunds, type Refund } from './refunds.ts';
 import { counterKeys, requestFor } from './request.ts';
-import type { Store } from './store.ts';
+import type { Argument, Store } from './store.ts';
 
 const MOST_REFUNDS = 128;
 
@@ -13,11 +13,13 @@ const MOST_REFUNDS = 128;
 export class Counters {
   readonly #store: Store;
   readonly #keys: string[];
+  readonly #decide: (args: Argument[]) => Promise<Buffer>;
   #refunds: { list: Refund[]; sent: Promise<void>; settle(call: Promise<void>): void } | undefined;
 
   constructor(store: Store, partition: number) {
     this.#store = store;
     this.#keys = counterKeys(store, partition);
+    this.#decide = store.prepare('decide', this.#keys);
   }
 
   /** When Redis last asked for a script's source, which is an answer too. */
@@ -28,7 +30,7 @@ export class Counters {
   /** Resolves to the reply that `batch.decode` reads. */
   decide<A extends Ask>(batch: Batch<A>, deadlineMs: number): Promise<Buffer> {
     this.#sendRefunds();
-    return this.#store.runBinary('decide', this.#keys, batch.encode(deadlineMs));
+    return this.#decide(batch.encode(deadlineMs));
   }
 
   /** Refunds made in one turn of the event loop share a call, which goes ahead of every later batch. */

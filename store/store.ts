@@ -3,6 +3,7 @@ import { messageOf } from '../config/errors.ts';
 import type { RedisSetting } from '../config/settings.ts';
 import { type Client, connect, dropSilentConnections, mastersOf, whenReady } from './connection.ts';
 import { CLUSTER_PARTITIONS, controlKey, partitionKey } from './keys.ts';
+import { PreparedCall } from './prepared-call.ts';
 import { type ScriptName, scriptOf } from './scripts.ts';
 
 export type Argument = string | number | Buffer;
@@ -62,6 +63,16 @@ export class Store {
     return this.#evaluate(name, keys, args, {});
   }
 
+  /** Like `runBinary`, for a script that is called very often with the same keys. */
+  prepare<Reply>(name: ScriptName, keys: string[]): (args: Argument[]) => Promise<Reply> {
+    const head = PreparedCall.headOf(scriptOf(name).sha, keys);
+    return (args) => {
+      const only = args.length === 1 && args[0];
+      const call = only instanceof Buffer ? new PreparedCall(head, keys[0] as string, only) : undefined;
+      return this.#evaluate(name, keys, args, {}, call);
+    };
+  }
+
   /** Redis's time in milliseconds. */
   now(): Promise<number> {
     return this.run('now', [this.key('policy')], []);
@@ -72,14 +83,20 @@ export class Store {
     this.redis.disconnect();
   }
 
-  #evaluate<Reply>(name: ScriptName, keys: string[], args: Argument[], options: object): Promise<Reply> {
+  #evaluate<Reply>(
+    name: ScriptName,
+    keys: string[],
+    args: Argument[],
+    options: object,
+    first?: Command,
+  ): Promise<Reply> {
     const { sha, source } = scriptOf(name);
-    const send = (command: string, script: string): Promise<Reply> =>
-      this.redis.sendCommand(new Command(command, [script, keys.length, ...keys, ...args], options)) as Promise<Reply>;
-    return send('evalsha', sha).catch((error: unknown) => {
+    const commandOf = (verb: string, script: string): Command =>
+      new Command(verb, [script, keys.length, ...keys, ...args], options);
+    return (this.redis.sendCommand(first ?? commandOf('evalsha', sha)) as Promise<Reply>).catch((error: unknown) => {
       if (!messageOf(error).startsWith('NOSCRIPT')) throw error;
       this.reloadedAtMs = performance.now();
-      return send('eval', source);
+      return this.redis.sendCommand(commandOf('eval', source)) as Promise<Reply>;
     });
   }
 }
