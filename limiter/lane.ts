@@ -15,6 +15,8 @@ const MOST_IN_FLIGHT = 16;
 const MOST_WAITING = 8192;
 // A server that sent all of a turn's checks at its end would then stand idle until Redis answered.
 const HEAD_START_CHECKS = 16;
+// Merged checks never fill a batch, and would leave Redis idle in the same way.
+const MERGED_CHECKS = 128;
 const PROBE_EVERY_MS = 100;
 // A timer this late shows that the process, not Redis, was the one that stood still.
 const STALL_MS = 25;
@@ -33,7 +35,8 @@ export class Lane implements Listener<Ticket> {
   readonly #inFlight = new Set<Batch<Ticket>>();
   #open: Batch<Ticket> | undefined;
   #scheduled = false;
-  #addedThisTurn = 0;
+  /** True when the last batch held one check: the next is then unlikely to gain by waiting for the turn's end. */
+  #lone = true;
   /** Redis's clock less this process's. It errs high, by the time that a request takes, so no deadline is early. */
   #offsetMs = 0;
   #heardAtMs = 0;
@@ -56,16 +59,19 @@ export class Lane implements Listener<Ticket> {
 
   add(ticket: Ticket): void {
     this.#open ??= new Batch();
-    this.#open.add(ticket);
-    // After the current callback, so that checks made in one go still travel together.
-    if (++this.#addedThisTurn === HEAD_START_CHECKS && this.#inFlight.size === 0) process.nextTick(this.#sendEarly);
-    // Failing waits for the next turn too, so that a caller in a tight loop cannot keep the probe from running.
-    if (this.#open.full && this.up) {
-      if (this.#waiting.length < MOST_WAITING) this.#waiting.push(this.#open);
-      else fail(this.#open);
+    const batch = this.#open;
+    batch.add(ticket);
+    const redisIdle = this.up && this.#inFlight.size === 0;
+    if (batch.full ? this.up : redisIdle && batch.checks >= MERGED_CHECKS) {
+      if (this.#waiting.length < MOST_WAITING) this.#waiting.push(batch);
+      else fail(batch);
       this.#open = undefined;
       this.#send(false);
+    } else if (redisIdle && batch.checks === (this.#lone ? 1 : HEAD_START_CHECKS)) {
+      // After the current callback, so that checks made in one go still travel together.
+      process.nextTick(this.#sendOpen);
     } else if (!this.#scheduled) {
+      // Failing waits for this too, so that a caller in a tight loop cannot keep the probe from running.
       this.#scheduled = true;
       setImmediate(this.#flush);
     }
@@ -116,10 +122,9 @@ export class Lane implements Listener<Ticket> {
     }
   }
 
-  readonly #sendEarly = (): void => this.#send(this.up);
+  readonly #sendOpen = (): void => this.#send(true);
 
   readonly #flush = (): void => {
-    this.#addedThisTurn = 0;
     this.#scheduled = false;
     this.#send(true);
   };
@@ -138,6 +143,7 @@ export class Lane implements Listener<Ticket> {
     const askedAtMs = performance.now();
     if (this.#inFlight.size === 0) this.#heardAtMs = askedAtMs;
     this.#inFlight.add(batch);
+    this.#lone = batch.checks === 1;
     if (!this.#watchdog) this.#watch(this.#timeoutMs);
     this.counters.decide(batch, askedAtMs + this.#offsetMs + this.#timeoutMs).then(
       (reply) => {

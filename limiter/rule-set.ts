@@ -21,6 +21,8 @@ export function onShard(claim: Claim, shard: number): Claim {
   return { ...claim, meter: meters.meter(shard, claim.override), partition: meters.partitionOf(claim.hash, shard) };
 }
 
+const valueIn = (field: Field): string | undefined => field.value;
+
 class BoundRule {
   readonly order: number;
   readonly conditions: Condition[];
@@ -48,7 +50,7 @@ class BoundRule {
     const state = this.#state;
     const { meters } = state;
     const per = this.#per;
-    const key = per.length === 1 ? keyOfValue(per[0]?.value) : keyOfValues(per.map((field) => field.value));
+    const key = per.length > 1 ? keyOfValues(per.map(valueIn)) : per[0] ? keyOfValue(per[0].value) : '';
     const hash = hashOf(key);
     const override = this.#overrides?.get(per[0]?.value);
     const rank = this.#classes.length > 1 ? this.#rank() : 0;
@@ -110,6 +112,8 @@ export class RuleSet {
 
   #claims(): Claim[] {
     const rules = this.#index.find(this.#table);
-    return rules.length === 1 ? [(rules[0] as BoundRule).claim()] : rules.map((rule) => rule.claim());
+    const claims = new Array<Claim>(rules.length);
+    for (let i = 0; i < rules.length; i++) claims[i] = (rules[i] as BoundRule).claim();
+    return claims;
   }
 }

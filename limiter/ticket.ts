@@ -62,8 +62,6 @@ export class CheckTicket implements Ticket, Charge {
     const spent = (place + 1) * this.cost;
     let tightest = -1;
     let tightestStatic = -1;
-    let least = Number.POSITIVE_INFINITY;
-    let leastStatic = least;
     for (let i = 0; i < steps.length; i++) {
       const { meter } = steps[i] as Claim;
       const room = answer.rooms[i] as number;
@@ -71,8 +69,9 @@ export class CheckTicket implements Ticket, Charge {
         if (remainingOf(meter, room) < spent) this.steps = this.steps.filter((step) => step !== steps[i]);
         continue;
       }
-      if (room < least) [tightest, least] = [i, room];
-      if (room < leastStatic && !meter.rule.adaptive) [tightestStatic, leastStatic] = [i, room];
+      if (tightest < 0 || room < (answer.rooms[tightest] as number)) tightest = i;
+      if (meter.rule.adaptive) continue;
+      if (tightestStatic < 0 || room < (answer.rooms[tightestStatic] as number)) tightestStatic = i;
     }
     this.atMs = (steps[0] as Claim).meter.nowMs;
     const charge = spent > 0 && !answer.repeated ? this : undefined;

@@ -4,8 +4,8 @@
 -- table's journal when it first changes after that. The empty string is a cell that was reset.
 local clock = require('clock')
 
--- A table's hashes expire one after another, so that Redis frees only a few of them at a time.
-local STAGGER_MS = 50
+-- A table's hashes expire one after another, so that Redis frees one in each of its ten cycles a second.
+local STAGGER_MS = 110
 
 local function hashKey(meter, within, bucket)
   local low = bucket % 64

@@ -9,7 +9,7 @@ local clock = require('clock')
 local FORMAT = 1
 local HEAD, HEAD_BYTES = '<Bddddddddddd', 89
 local TABLE, TABLE_BYTES = '<c11Bdd', 28
-local MOST_FIELDS, MOST_BITS = 16384, 12
+local MOST_FIELDS, MOST_BITS = 32768, 12
 local LINGER_MS = 3600000
 
 local function load(key, id, real)

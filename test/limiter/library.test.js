@@ -61,7 +61,7 @@ test('every key of a long window expires, and no hash grows past its bound', asy
   const keys = await redis.client.keys(`${namespace}:*:rule:*`);
   for (const key of keys) expect(await redis.client.pttl(key)).toBeGreaterThan(300 * 86_400_000 - 60_000);
   const sizes = await Promise.all(keys.filter((key) => !key.endsWith('journal')).map((key) => redis.client.hlen(key)));
-  expect([sizes.reduce((a, b) => a + b), Math.max(...sizes) < 18_000]).toEqual([100_000, true]);
+  expect([sizes.reduce((a, b) => a + b), Math.max(...sizes) < 36_000]).toEqual([100_000, true]);
 });
 
 test('a request that matches more rules than fit one call is still all or nothing', async () => {
