@@ -5,8 +5,8 @@ import { clientKey } from './address.ts';
 import type { Attributes } from './decision.ts';
 import { normalPath } from './path.ts';
 
-export const MOST_ATTRIBUTES = 64;
-export const LONGEST_VALUE = 16_384;
+const MOST_ATTRIBUTES = 64;
+const LONGEST_VALUE = 16_384;
 
 export type Spelling = (value: string) => string;
 

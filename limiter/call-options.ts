@@ -1,11 +1,13 @@
+import { hash } from 'node:crypto';
+import { DAY_MS } from '../config/duration.ts';
 import { HeadgateError } from '../config/errors.ts';
 import type { Once } from '../store/ask.ts';
-import { keyOfValue } from '../store/counter-key.ts';
+import type { Attributes } from './decision.ts';
 
 export interface CheckOptions {
   /** A whole number. 0 looks without spending or being counted. Default: 1. */
   cost?: number;
-  /** A check that is sent again with the same id is charged once and gets the first answer. */
+  /** A check that is sent again with the same id, attributes and cost is charged once and gets the first answer. */
   id?: string;
   /** How long Redis remembers `id`. Default: ten minutes. */
   keepIdMs?: number;
@@ -18,15 +20,20 @@ export interface WaitOptions {
   signal?: AbortSignal;
 }
 
-const DAY_MS = 86_400_000;
+export const CHECK_OPTIONS = ['cost', 'id', 'keepIdMs'];
+export const WAIT_OPTIONS = ['cost', 'timeoutMs', 'signal'];
 
 function badOption(problem: string): HeadgateError {
   return new HeadgateError('HEADGATE_BAD_OPTION', problem);
 }
 
-export function assertOptions(options: unknown): void {
+export function assertOptions(options: unknown, names: string[]): void {
   if (typeof options !== 'object' || options === null)
     throw badOption('Options must be an object such as { cost: 2 }.');
+  for (const name in options) {
+    if (!names.includes(name))
+      throw badOption(`No option ${JSON.stringify(name.slice(0, 64))}. Use ${names.join(', ')}.`);
+  }
 }
 
 export function millisecondsOf(name: string, value: unknown, byDefault: number): number {
@@ -35,10 +42,20 @@ export function millisecondsOf(name: string, value: unknown, byDefault: number):
   throw badOption(`${name} must be a number of milliseconds from 0 to ${DAY_MS}.`);
 }
 
-export function onceOf({ id, keepIdMs }: CheckOptions): Once | undefined {
+/** An id holds only with the same attributes and cost, so that one taken from a client buys no other request. */
+export function onceOf(attributes: Attributes, { id, keepIdMs, cost = 1 }: CheckOptions): Once | undefined {
   if (id === undefined) return undefined;
   if (typeof id !== 'string' || id === '' || id.length > 1024) throw badOption('id must be 1 to 1024 characters.');
-  return { id: keyOfValue(id), keepMs: Math.max(1, millisecondsOf('keepIdMs', keepIdMs, 600_000)) };
+  if (cost === 0) return undefined;
+  const present: string[] = [];
+  for (const name in attributes) {
+    if ((attributes[name] ?? undefined) !== undefined) present.push(JSON.stringify([name, String(attributes[name])]));
+  }
+  const digest = hash('sha256', JSON.stringify([id, cost]) + present.sort(), 'base64url');
+  return {
+    id: digest.slice(0, 22),
+    keepMs: Math.max(1, millisecondsOf('keepIdMs', keepIdMs, 600_000)),
+  };
 }
 
 export function signalOf({ signal }: WaitOptions): AbortSignal | undefined {

@@ -3,20 +3,11 @@ import type { Decision } from './decision.ts';
 import { Fallback } from './fallback.ts';
 import type { Lane } from './lane.ts';
 import { Leases } from './leases.ts';
-import { Allowance, type Charge, joinAllowances, unlimited } from './outcome.ts';
-import { type Claim, onShard } from './rule-set.ts';
-import { stagesOf, startingShard } from './stages.ts';
+import { Allowance, type Charge, joinAllowances } from './outcome.ts';
+import type { Claim } from './rule-set.ts';
+import { StagedCheck, stagesOf } from './stages.ts';
 import { Tallies } from './tallies.ts';
 import { CheckTicket } from './ticket.ts';
-
-interface Asked {
-  decision: Decision;
-  /** Absent when Redis could not be asked. */
-  ticket?: CheckTicket;
-}
-
-const UNANSWERED = unlimited(true);
-const unanswered = (): Decision => UNANSWERED;
 
 /** Turns a check's claims into a decision, by the shortest way that is still exact. */
 export class Decider {
@@ -64,6 +55,7 @@ export class Decider {
 
   /** Rejects when Redis cannot be asked. */
   async refund(charges: Charge[], once?: Once): Promise<void> {
+    for (const { undo } of charges) undo?.();
     const refunds = charges.flatMap(({ steps, cost, atMs }) =>
       steps.map(async (claim) => {
         const id = once && { ...once, id: `${once.id}:${claim.state.rule.name}` };
@@ -107,85 +99,39 @@ export class Decider {
     lease: boolean,
   ): Promise<Decision> {
     this.#unfinished++;
-    const parts: Decision[] = [];
-    const leased = new Map<Claim, Charge>();
-    const charges: Charge[] = [];
     const enforced = claims.filter(({ state }) => !state.rule.shadow);
+    const check = new StagedCheck(this.#lanes, cost, once);
+    const leased = new Map<Claim, Charge>();
     for (const claim of lease ? enforced : []) {
       const allowance = claim.state.leaseMs === undefined ? undefined : this.#leases.take(claim, cost);
       if (!allowance) continue;
-      parts.push(allowance);
+      check.parts.push(allowance);
       leased.set(claim, Allowance.takeCharges(allowance)[0] as Charge);
     }
 
-    let refusal: Decision | undefined;
-    let repeated = false;
-    const unasked: Claim[] = [];
-    for (const stage of stagesOf(enforced.filter((claim) => !leased.has(claim)))) {
-      const { decision, ticket } = await this.#askStage(stage, cost, 0, once);
-      repeated = ticket?.repeated ?? false;
-      if (!ticket) unasked.push(...stage);
-      else if (decision.allowed) {
-        parts.push(decision);
-        if (cost > 0) charges.push(ticket);
-      } else {
-        refusal = decision;
-        break;
-      }
+    let refusal = await check.enforce(stagesOf(enforced.filter((claim) => !leased.has(claim))));
+    if (!refusal && check.unasked.length > 0) {
+      const local = this.fallback.decide(check.unasked, cost);
+      check.parts.push(local);
+      check.charges.push(...Allowance.takeCharges(local));
+      refusal = local.allowed ? undefined : local;
     }
-    if (!refusal && unasked.length > 0) {
-      const local = this.fallback.decide(unasked, cost);
-      if (local.allowed) parts.push(local);
-      else refusal = local;
-    }
-
     if (refusal) {
       for (const [claim, charge] of leased) this.#leases.putBack(claim, charge);
       // A check with an id is asked again after an outage, and then finds these stages already passed.
-      if (!(once && refusal.degraded)) void this.#handBack(charges, once);
-    } else if (unasked.length === 0) {
-      const shadows = stagesOf(claims.filter(({ state }) => state.rule.shadow));
-      for (const { ticket } of await Promise.all(
-        shadows.map((stage) => this.#askStage(stage, cost, COUNT_ALL, once)),
-      )) {
-        if (ticket && cost > 0) charges.push(ticket);
-      }
+      if (!(once && refusal.degraded)) void this.#handBack(check.charges, once);
+    } else if (check.unasked.length === 0) {
+      await check.observe(stagesOf(claims.filter(({ state }) => state.rule.shadow)), COUNT_ALL);
     }
-    const decision = refusal ?? joinAllowances(parts, claims, repeated ? [] : [...charges, ...leased.values()]);
     this.#unfinished--;
+
+    const decision =
+      refusal ?? joinAllowances(check.parts, claims, check.repeated ? [] : [...check.charges, ...leased.values()]);
     if (decision.degraded) return this.#countDegraded(decision, claims, cost, flags);
-    for (const { state } of cost > 0 && !repeated ? enforced : []) {
+    for (const { state } of cost > 0 && !check.repeated ? enforced : []) {
       if (decision.allowed) this.tallies.allowed(state, cost);
       else if (flags & COUNT_REFUSED && state.rule.name === decision.rule) this.tallies.refused(state, cost);
     }
     return decision;
-  }
-
-  /** A sharded rule refuses only when every shard does. */
-  async #askStage(stage: Claim[], cost: number, flags: number, once: Once | undefined): Promise<Asked> {
-    const claim = stage[0] as Claim;
-    const { state } = claim;
-    const id = once && { ...once, id: `${once.id}:${state.rule.name}:stage` };
-    if (state.meters.shards === 1) return this.#ask(stage, cost, flags, id);
-    const askedAtMs = performance.now();
-    const start = startingShard(state, once);
-    let best: Asked | undefined;
-    for (let i = 0; i < state.meters.shards; i++) {
-      const asked = await this.#ask([onShard(claim, (start + i) % state.meters.shards)], cost, flags, id);
-      // With an id, a shard that could not be asked may be the one that has charged it.
-      if (asked.ticket ? asked.decision.allowed : once) return asked;
-      if (asked.ticket && !(best && best.decision.retryAfterMs <= asked.decision.retryAfterMs)) best = asked;
-    }
-    if (best && !once) state.refusals.set(claim, cost, best.decision, best.decision.retryAfterMs - 1, askedAtMs);
-    return best ?? { decision: UNANSWERED };
-  }
-
-  #ask(steps: readonly Claim[], cost: number, flags: number, once?: Once): Promise<Asked> {
-    return new Promise((resolve) => {
-      const settle = (decision: Decision): void =>
-        resolve(decision === UNANSWERED ? { decision } : { decision, ticket });
-      const ticket = new CheckTicket(steps, cost, flags, once, settle, unanswered);
-      this.#lanes[(steps[0] as Claim).partition]?.add(ticket);
-    });
   }
 }

@@ -1,11 +1,10 @@
 import { depthOf, hasPacedBurst } from '../config/rule.ts';
 import type { Decision } from './decision.ts';
-import { Allowance, joinAllowances, refusalOf, wholeMs } from './outcome.ts';
+import { Allowance, EPSILON, joinAllowances, refusalOf, unlimited, wholeMs } from './outcome.ts';
 import type { Claim } from './rule-set.ts';
 
 const MOST_COUNTERS = 100_000;
 const OUTAGE_RETRY_MS = 1000;
-const EPSILON = 1e-6;
 
 interface Counter {
   used: number;
@@ -56,7 +55,13 @@ export class Fallback {
       const remaining = Math.max(0, Math.floor(standing.room - cost + EPSILON));
       return new Allowance(rule.name, limit, remaining, wholeMs(standing.drainMs(standing.counter.used)), true);
     });
-    return joinAllowances([new Allowance(null, 0, 0, 0, true), ...parts], claims, []);
+    const undo = (): void => {
+      for (const { claim, counter } of standings) {
+        if (performance.now() - nowMs < claim.state.rule.windowMs) counter.used = Math.max(0, counter.used - cost);
+      }
+    };
+    const charges = cost > 0 && local.length > 0 ? [{ steps: [], cost, atMs: 0, undo }] : [];
+    return joinAllowances([unlimited(true), ...parts], claims, charges);
   }
 
   #standing(claim: Claim, cost: number, nowMs: number): Standing {

@@ -62,10 +62,8 @@ export class Lane implements Listener<Ticket> {
     const batch = this.#open;
     batch.add(ticket);
     const redisIdle = this.up && this.#inFlight.size === 0;
-    if (batch.full ? this.up : redisIdle && batch.checks >= MERGED_CHECKS) {
-      if (this.#waiting.length < MOST_WAITING) this.#waiting.push(batch);
-      else fail(batch);
-      this.#open = undefined;
+    if (batch.full || (redisIdle && batch.checks >= MERGED_CHECKS)) this.seal();
+    if (!this.#open && this.up) {
       this.#send(false);
     } else if (redisIdle && batch.checks === (this.#lone ? 1 : HEAD_START_CHECKS)) {
       // After the current callback, so that checks made in one go still travel together.
@@ -77,9 +75,17 @@ export class Lane implements Listener<Ticket> {
     }
   }
 
+  /** Later checks go into another batch. */
+  seal(): void {
+    if (this.#open && this.#waiting.length < MOST_WAITING) this.#waiting.push(this.#open);
+    else if (this.#open) fail(this.#open);
+    this.#open = undefined;
+  }
+
   /** Resolves when the lane is up or Redis has failed outright; a slow answer is tried again. */
   async probe(): Promise<void> {
-    while (!this.#stopped && !this.up) {
+    // One slow probe may be this process's own stall.
+    for (let slow = 0; !this.#stopped && !this.up; ) {
       const askedAtMs = performance.now();
       let silent = false;
       const timer = setTimeout(() => setImmediate(() => (silent = true)), this.#timeoutMs);
@@ -89,6 +95,7 @@ export class Lane implements Listener<Ticket> {
         batch.decode(reply, this);
         this.#offsetMs = batch.ranAtMs - askedAtMs;
         this.up = !silent;
+        if (silent && ++slow > 1) this.#events.onDown(`answers take longer than timeoutMs, ${this.#timeoutMs}`);
       } catch (error) {
         if (this.#stopped) return;
         this.#events.onDown(messageOf(error));

@@ -7,10 +7,12 @@ import { Store } from '../store/store.ts';
 import { costOf } from './attributes.ts';
 import {
   assertOptions,
+  CHECK_OPTIONS,
   type CheckOptions,
   millisecondsOf,
   onceOf,
   signalOf,
+  WAIT_OPTIONS,
   type WaitOptions,
 } from './call-options.ts';
 import { Decider } from './decider.ts';
@@ -65,7 +67,7 @@ export class Limiter {
   }
 
   private constructor(settings: LimiterSettings) {
-    const store = new Store(settings.redis, settings.namespace);
+    const store = new Store(settings.redis, settings.namespace, settings.timeoutMs);
     const events: LaneEvents = {
       onDemand: ({ rule }, partition, before, after) =>
         this.#rules.states.get(rule.name)?.demand.observe(partition, before, after, performance.now()),
@@ -85,6 +87,7 @@ export class Limiter {
       states: () => this.#rules.states.values(),
       onPolicy: (policy) => {
         this.#rules = this.#ruleSetOf(policy, this.#rules);
+        for (const lane of this.#lanes) lane.seal();
       },
       onProcesses: (count) => {
         this.#decider.fallback.processes = count;
@@ -115,8 +118,8 @@ export class Limiter {
   check(attributes: Attributes, options?: CheckOptions): Promise<Decision> {
     try {
       if (options === undefined) return this.#decide(this.#claimsOf(attributes), 1, COUNT_ALL, undefined);
-      assertOptions(options);
-      return this.#decide(this.#claimsOf(attributes), costOf(options.cost), COUNT_ALL, onceOf(options));
+      assertOptions(options, CHECK_OPTIONS);
+      return this.#decide(this.#claimsOf(attributes), costOf(options.cost), COUNT_ALL, onceOf(attributes, options));
     } catch (error) {
       return Promise.reject(error);
     }
@@ -127,10 +130,11 @@ export class Limiter {
    * refusal as soon as it cannot fit in time, and rejects with the signal's reason when aborted.
    */
   async wait(attributes: Attributes, options: WaitOptions = {}): Promise<Decision> {
-    assertOptions(options);
+    assertOptions(options, WAIT_OPTIONS);
     const cost = costOf(options.cost);
     const claims = this.#claimsOf(attributes);
-    const copy = { ...attributes };
+    const copy: Record<string, Attributes[string]> = Object.create(null);
+    for (const name in attributes) copy[name] = attributes[name];
     const errand: Errand = {
       cost,
       attempt: () => this.#decide(this.#rules.claimsOf(copy), cost, COUNT_ALLOWED, undefined),
@@ -149,8 +153,8 @@ export class Limiter {
   }
 
   /**
-   * Gives back what an allowed decision spent, once, unless its window has ended. Resolves to false when there was
-   * nothing to give back or Redis did not confirm it in time.
+   * Gives back what an allowed decision spent, once, unless its window has ended. Resolves to false when it had
+   * spent nothing, or Redis did not confirm in time.
    */
   async refund(decision: Decision): Promise<boolean> {
     if (this.#closing) throw closedError();

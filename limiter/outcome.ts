@@ -8,9 +8,12 @@ export interface Charge {
   readonly steps: readonly Claim[];
   readonly cost: number;
   readonly atMs: number;
+  /** Gives back what was spent from local counters instead. */
+  readonly undo?: () => void;
 }
 
-const EPSILON = 1e-6;
+/** As in lua/counters/judge.lua. */
+export const EPSILON = 1e-6;
 
 /** An allowed check. It keeps its charges for `refund` out of sight, so it reads and serialises as plain data. */
 export class Allowance implements Decision {

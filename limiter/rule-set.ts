@@ -89,6 +89,7 @@ export class RuleSet {
       const known = previous?.states.get(rule.name);
       const same = known && JSON.stringify(known.rule) === JSON.stringify(rule);
       const state = same ? known : new RuleState(new RuleMeters(rule, partitions, isLive(rule)));
+      if (known && !same) known.retired = true;
       this.states.set(rule.name, state);
       return new BoundRule(state, order, this.#table);
     });

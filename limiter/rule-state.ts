@@ -19,6 +19,8 @@ export class RuleState {
   /** For a rule without `per`: the part of its capacity that was in use when Redis last said, and when that was. */
   usedPart = 0;
   usedAtMs = 0;
+  /** True once a changed rule has taken its place. Two versions of one counter must not meet in a script call. */
+  retired = false;
   #shard = Math.floor(Math.random() * 1024);
 
   constructor(meters: RuleMeters) {

@@ -1,7 +1,10 @@
 import { MOST_STEPS, type Once } from '../store/ask.ts';
 import { hashOf } from '../store/counter-key.ts';
-import type { Claim } from './rule-set.ts';
-import type { RuleState } from './rule-state.ts';
+import type { Decision } from './decision.ts';
+import type { Lane } from './lane.ts';
+import { type Charge, unlimited } from './outcome.ts';
+import { type Claim, onShard } from './rule-set.ts';
+import { CheckTicket } from './ticket.ts';
 
 const rateOf = ({ state: { rule } }: Claim): number => rule.limit / rule.windowMs;
 
@@ -22,7 +25,91 @@ export function stagesOf(claims: Claim[]): Claim[][] {
   return stages;
 }
 
-/** A check with an id must visit shards in the same order wherever it is asked again. */
-export function startingShard(state: RuleState, once: Once | undefined): number {
-  return once ? hashOf(once.id) : state.nextShard();
+interface Answered {
+  decision: Decision;
+  ticket: CheckTicket;
+}
+
+const UNANSWERED = unlimited(true);
+const unanswered = (): Decision => UNANSWERED;
+
+/** One check that takes several script calls. */
+export class StagedCheck {
+  /** The allowances so far, and what they spent. */
+  readonly parts: Decision[] = [];
+  readonly charges: Charge[] = [];
+  /** The claims that Redis could not be asked about. */
+  readonly unasked: Claim[] = [];
+  /** True when the stage that settled it had seen its id before. */
+  repeated = false;
+  readonly #lanes: Lane[];
+  readonly #cost: number;
+  readonly #once: Once | undefined;
+  #timedOut = false;
+
+  constructor(lanes: Lane[], cost: number, once: Once | undefined) {
+    this.#lanes = lanes;
+    this.#cost = cost;
+    this.#once = once;
+  }
+
+  /** Resolves to the first refusal, if any. The scripts count nothing, since no stage knows the outcome. */
+  async enforce(stages: Claim[][]): Promise<Decision | undefined> {
+    for (const stage of stages) {
+      const answered = await this.#askShards(stage, 0);
+      this.repeated = answered?.ticket.repeated ?? false;
+      if (!answered) this.unasked.push(...stage);
+      else if (!answered.decision.allowed) return answered.decision;
+      else {
+        this.parts.push(answered.decision);
+        if (this.#cost > 0) this.charges.push(answered.ticket);
+      }
+    }
+    return undefined;
+  }
+
+  /** Spends from shadow rules, which refuse nothing. */
+  async observe(stages: Claim[][], flags: number): Promise<void> {
+    for (const answered of await Promise.all(stages.map((stage) => this.#askShards(stage, flags)))) {
+      if (answered && this.#cost > 0) this.charges.push(answered.ticket);
+    }
+  }
+
+  /** A sharded rule refuses only when every shard does. */
+  async #askShards(stage: Claim[], flags: number): Promise<Answered | undefined> {
+    const claim = stage[0] as Claim;
+    const { state } = claim;
+    const once = this.#once && { ...this.#once, id: `${this.#once.id}:${state.rule.name}:stage` };
+    if (state.meters.shards === 1) return this.#ask(stage, flags, once);
+    const askedAtMs = performance.now();
+    // A check with an id must visit shards in the same order wherever it is asked again.
+    const start = once ? hashOf(once.id) : state.nextShard();
+    let best: Answered | undefined;
+    for (let i = 0; i < state.meters.shards; i++) {
+      const answered = await this.#ask([onShard(claim, (start + i) % state.meters.shards)], flags, once);
+      // With an id, a shard that could not be asked may be the one that has charged it.
+      if (answered ? answered.decision.allowed : once) return answered;
+      if (answered && !(best && best.decision.retryAfterMs <= answered.decision.retryAfterMs)) best = answered;
+    }
+    if (best && !once) state.refusals.set(claim, this.#cost, best.decision, best.decision.retryAfterMs - 1, askedAtMs);
+    return best;
+  }
+
+  /** A check waits out one silence, not one for each stage. */
+  #ask(steps: Claim[], flags: number, once: Once | undefined): Promise<Answered | undefined> | undefined {
+    if (this.#timedOut) return undefined;
+    const lane = this.#lanes[(steps[0] as Claim).partition] as Lane;
+    const waits = lane.up;
+    return new Promise((resolve) => {
+      const settle = (decision: Decision): void => {
+        this.#timedOut ||= waits && decision === UNANSWERED;
+        resolve(decision === UNANSWERED ? undefined : { decision, ticket });
+      };
+      const ticket = new CheckTicket(steps, this.#cost, flags, once, settle, unanswered);
+      const apart = steps.some(({ state }) => state.retired);
+      if (apart) lane.seal();
+      lane.add(ticket);
+      if (apart) lane.seal();
+    });
+  }
 }

@@ -24,6 +24,7 @@ interface Waiter {
 
 interface Line {
   readonly waiters: Set<Waiter>;
+  /** The refusal that the front is sleeping on. */
   last: Decision | undefined;
   wake(): void;
 }
@@ -39,7 +40,7 @@ export class WaitQueue {
     const line = known ?? { waiters: new Set(), last: undefined, wake: () => {} };
     return new Promise((resolve, reject) => {
       const abort = (): void => waiter.finish({ error: signal?.reason });
-      // One that has had no answer yet, its own or the line's, is turned away when the first comes.
+      // While the line moves, a caller whose time is up still gets its own answer.
       const expire = (): void => {
         if (!waiter.asking && line.last) waiter.finish(errand.giveUp(line.last));
         else timer = setTimeout(expire, 1);
@@ -82,16 +83,19 @@ export class WaitQueue {
       for (const [i, waiter] of front.entries()) {
         const decision = decisions[i] as Decision;
         waiter.asking = false;
-        if (!decision.allowed) line.last = decision;
         if (!line.waiters.has(waiter)) waiter.errand.undo(decision);
         else if (decision.allowed) waiter.finish(decision);
         else if (performance.now() + decision.retryAfterMs > waiter.deadlineMs) {
           waiter.finish(waiter.errand.giveUp(decision));
-        } else sleepMs ||= Math.min(decision.retryAfterMs, LONGEST_SLEEP_MS);
+        } else if (sleepMs === 0) {
+          line.last = decision;
+          sleepMs = Math.min(decision.retryAfterMs, LONGEST_SLEEP_MS);
+        }
       }
       const passed = decisions.filter((decision) => decision.allowed).length;
       width = Math.min(MOST_AT_ONCE, sleepMs === 0 ? width * 2 : passed + 1);
       if (sleepMs > 0) await sleep(line, sleepMs);
+      else line.last = undefined;
     }
     this.#lines.delete(name);
   }

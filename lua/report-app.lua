@@ -4,9 +4,7 @@
 local clock = require('clock')
 
 local now = math.floor(clock.now())
-if type(redis.pcall('ZREM', KEYS[1], ARGV[1])) == 'table' then
-  redis.call('UNLINK', KEYS[1])
-end
+redis.call('ZREM', require('typed')(KEYS[1], 'zset'), ARGV[1])
 redis.call('ZADD', KEYS[1], now, ARGV[2])
 redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now - ARGV[3])
 clock.expire(KEYS[1], tonumber(ARGV[3]))

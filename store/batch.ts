@@ -94,12 +94,13 @@ export class Batch<A extends Ask> {
     reply.at = late ? 0 : this.#cells;
     this.ranAtMs = reply.next();
     if (late) return false;
-    for (const { meter } of this.#sheets) {
+    for (const { meter, leads } of this.#sheets) {
       meter.limit = reply.next();
       meter.capacity = reply.next();
       meter.fraction = reply.next();
       meter.nowMs = reply.next();
-      listener.onDemand(meter, reply.next(), reply.next());
+      if (leads) listener.onDemand(meter, reply.next(), reply.next());
+      else reply.at += 2;
     }
     const unfit = reply.ended ? undefined : new Map<number, number>();
     for (let left = unfit ? reply.next() : 0; left > 0; left--, reply.at += 6) unfit?.set(reply.next(), reply.at);
@@ -120,7 +121,8 @@ export class Batch<A extends Ask> {
 
   #sheet(meter: Meter): Sheet<A> {
     for (const sheet of this.#sheets) if (sheet.meter === meter) return sheet;
-    const sheet: Sheet<A> = { meter, number: this.#sheets.length + 1, cells: [], cost: 0 };
+    const leads = this.#sheets.every((sheet) => sheet.meter.rule !== meter.rule);
+    const sheet: Sheet<A> = { meter, number: this.#sheets.length + 1, cells: [], leads, cost: 0 };
     this.#sheets.push(sheet);
     return sheet;
   }

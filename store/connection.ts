@@ -82,13 +82,12 @@ export function whenReady(client: Client, timeoutMs: number): Promise<boolean> {
 }
 
 const WATCH_EVERY_MS = 500;
-const SILENT_WATCHES = 4;
 
 /**
- * Drops a connection that owes a reply and has sent nothing for about two seconds, which rejects its commands.
+ * Drops a connection that owes a reply and has sent nothing for about `silenceMs`, which rejects its commands.
  * It counts timer turns, not time, because ioredis's own `socketTimeout` also fires after an event-loop stall.
  */
-export function dropSilentConnections(client: Client): NodeJS.Timeout {
+export function dropSilentConnections(client: Client, silenceMs: number): NodeJS.Timeout {
   const seen = new WeakMap<object, { bytes: number; silent: number }>();
   return setInterval(() => {
     for (const { stream, commandQueue } of client instanceof Cluster ? client.nodes() : [client]) {
@@ -96,7 +95,7 @@ export function dropSilentConnections(client: Client): NodeJS.Timeout {
       const last = seen.get(stream);
       const silent = commandQueue.length > 0 && last?.bytes === stream.bytesRead ? last.silent + 1 : 0;
       seen.set(stream, { bytes: stream.bytesRead, silent });
-      if (silent >= SILENT_WATCHES) stream.destroy(new Error('Redis stopped answering'));
+      if (silent * WATCH_EVERY_MS >= silenceMs) stream.destroy(new Error('Redis stopped answering'));
     }
   }, WATCH_EVERY_MS).unref();
 }

@@ -35,6 +35,9 @@ export class Counters {
 
   /** Refunds made in one turn of the event loop share a call, which goes ahead of every later batch. */
   refund(refund: Refund): Promise<void> {
+    const { rule } = refund.step.meter;
+    const otherVersion = ({ step }: Refund): boolean => step.meter.rule !== rule && step.meter.rule.name === rule.name;
+    if (this.#refunds?.list.some(otherVersion)) this.#sendRefunds();
     if (!this.#refunds) {
       let settle: (call: Promise<void>) => void = () => {};
       const sent = new Promise<void>((resolve) => {

@@ -18,7 +18,8 @@ export interface Fence {
 
 /** Every partition has its own copy of the limits, so that a decision reads them in its own slot. */
 function runEverywhere(store: Store, script: ScriptName, args: Argument[]): Promise<number[]> {
-  return Promise.all(store.partitions.map((each) => store.run<number>(script, [store.keyIn(each, 'limits')], args)));
+  const keysIn = (partition: number): string[] => ['limits', 'ledgers'].map((name) => store.keyIn(partition, name));
+  return Promise.all(store.partitions.map((partition) => store.run<number>(script, keysIn(partition), args)));
 }
 
 /** Resolves to false when the fence no longer holds. A pinned rule takes its new limit when the pin ends. */

@@ -8,6 +8,8 @@ export interface Sheet<A> {
   readonly meter: Meter;
   readonly number: number;
   readonly cells: Slot<A>[];
+  /** True for the first sheet of its rule in the batch. */
+  readonly leads: boolean;
   /** The cost of its openers; 0 until it has one. */
   cost: number;
 }

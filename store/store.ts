@@ -6,6 +6,8 @@ import { CLUSTER_PARTITIONS, controlKey, partitionKey } from './keys.ts';
 import { PreparedCall } from './prepared-call.ts';
 import { type ScriptName, scriptOf } from './scripts.ts';
 
+const SILENCE_MS = 2000;
+
 export type Argument = string | number | Buffer;
 
 /**
@@ -23,11 +25,12 @@ export class Store {
   reloadedAtMs = 0;
   readonly #watchdog: NodeJS.Timeout;
 
-  constructor(setting: RedisSetting, namespace: string) {
+  /** `patienceMs` lengthens the silence that a call waits through. */
+  constructor(setting: RedisSetting, namespace: string, patienceMs = 0) {
     this.redis = connect(setting);
     this.namespace = namespace;
     this.partitions = Array.from({ length: this.redis instanceof Cluster ? CLUSTER_PARTITIONS : 1 }, (_, i) => i);
-    this.#watchdog = dropSilentConnections(this.redis);
+    this.#watchdog = dropSilentConnections(this.redis, Math.max(SILENCE_MS, patienceMs));
     this.redis.on('error', (error: Error & { code?: string; lastNodeError?: Error }) => {
       this.lastError = (error.lastNodeError ?? error).message || error.code;
     });

@@ -70,7 +70,7 @@ function parseBatch(body: unknown, identify: Identify): Check[] {
     try {
       const parsed = parseCheck(check, identify);
       assertCheck(parsed.attributes, parsed.cost);
-      onceOf(parsed);
+      onceOf(parsed.attributes, parsed);
       return parsed;
     } catch (error) {
       (error as Error).message = `checks[${index}]: ${(error as Error).message}`;
@@ -90,13 +90,13 @@ export async function check({ limiter, identify, observeDecision }: Deciding, bo
   const startedMs = performance.now();
   if (isObject(body) && 'checks' in body) {
     const checks = parseBatch(body, identify);
-    const decisions = await Promise.all(checks.map((one) => limiter.check(one.attributes, one)));
+    const decisions = await Promise.all(checks.map((one) => limiter.check(one.attributes, { cost: one.cost, id: one.id })));
     const seconds = (performance.now() - startedMs) / 1000;
     for (const _ of decisions) observeDecision(seconds);
     return jsonReply({ decisions: decisions.map((decision, at) => resultOf(limiter, checks[at] as Check, decision)) });
   }
   const one = parseCheck(body, identify);
-  const decision = await limiter.check(one.attributes, one);
+  const decision = await limiter.check(one.attributes, { cost: one.cost, id: one.id });
   observeDecision((performance.now() - startedMs) / 1000);
   const result = resultOf(limiter, one, decision);
   if (decision.allowed) return jsonReply(result);

@@ -1,5 +1,4 @@
 // What becomes of one queued message, whichever door it came through.
-import { hash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { HeadgateError, messageOf } from '../../config/errors.ts';
 import type { Decision } from '../../limiter/decision.ts';
@@ -98,8 +97,8 @@ export async function answerDelivery(
     else if (timeoutMs !== undefined && waitedMs === undefined) {
       throw badMessage('This queue cannot tell how long a message has waited. Send "sentAtMs" with "timeoutMs".');
     }
-    // Callers that pick the same id, and requests that reuse one, must not share a charge or an answer.
-    const chargeId = hash('sha256', JSON.stringify([replyTo, id, attributes, cost ?? 1]), 'base64url').slice(0, 22);
+    // Callers that pick the same id must not share a charge or an answer.
+    const chargeId = `${replyTo?.length}:${replyTo}${id}`;
     const waitMs = timeoutMs ?? MAX_WAIT_MS;
     const once = { cost, id: chargeId, keepIdMs: Math.max(SHORTEST_MEMORY_MS, 2 * waitMs) };
     const decision = await decide(() => limiter.check(attributes, once), sent + waitMs, retryDelaysMs, signal);

@@ -19,6 +19,11 @@ return function(meter, request)
 
   local function range(log, command, ...)
     local entries = redis.pcall(command, keyOf(log), ...)
+    for _, entry in ipairs(entries) do
+      if #entry ~= ENTRY_BYTES then
+        return {}
+      end
+    end
     return entries.err and {} or entries
   end
 
@@ -39,7 +44,8 @@ return function(meter, request)
         log.total, log.stale = log.total - select(3, struct.unpack(ENTRY, entry)), log.stale + 1
       end
       local first = liveEntries(log, 1)[1]
-      alive = first and log.total > 0
+      -- A set that lacks the cell's oldest entry was evicted or damaged, and the log starts again.
+      alive = first and log.total > 0 and log.stale > 0
       log.oldest = first and struct.unpack(ENTRY, first)
     end
     if not alive then

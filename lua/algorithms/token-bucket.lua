@@ -34,7 +34,8 @@ return function(meter, request)
   end
 
   function algorithm.wait(_, need)
-    return limit > 0 and need * window / limit or window
+    -- The debt that a lowered limit leaves is forgotten with its table.
+    return math.min(limit > 0 and need * window / limit or window, meter.ledger.tables[1].keep - meter.ledger.now)
   end
 
   function algorithm.refund(raw, amount, at)

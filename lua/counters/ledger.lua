@@ -11,6 +11,8 @@ local HEAD, HEAD_BYTES = '<Bddddddddddd', 89
 local TABLE, TABLE_BYTES = '<c11Bdd', 28
 local MOST_FIELDS, MOST_BITS = 32768, 12
 local LINGER_MS = 3600000
+-- The latest time that a bucket's six bytes can hold.
+local LAST_MS = 8.7e12
 
 local function load(key, id, real)
   local raw = redis.pcall('HGET', key, id)
@@ -23,14 +25,18 @@ local function load(key, id, real)
     if lastNow > lastReal or real < lastReal then
       now = math.max(real, lastNow + math.max(0, real - lastReal) * 0.99)
     end
-    local tables = {}
+    local tables, sum = {}, a + b + c + d + e + f + g + h + lastNow - lastReal
+    local intact = sum >= 0 and sum < 1e30 and now < LAST_MS
     for position = HEAD_BYTES + 1, #raw, TABLE_BYTES do
       local name, bits, count, keep = struct.unpack(TABLE, raw, position)
+      intact = intact and bits <= MOST_BITS and count >= 0 and keep < LAST_MS
       if position == HEAD_BYTES + 1 or keep > now then
         tables[#tables + 1] = { name = name, bits = bits, count = count, keep = keep }
       end
     end
-    return { id = id, born = born, real = real, now = now, usage = { a, b, c, d, e, f, g, h }, tables = tables }
+    if intact then
+      return { id = id, born = born, real = real, now = now, usage = { a, b, c, d, e, f, g, h }, tables = tables }
+    end
   end
   return { id = id, born = real, real = real, now = real, usage = { 0, 0, 0, 0, 0, 0, 0, 0 }, tables = {} }
 end
@@ -69,4 +75,4 @@ local function save(key, ledger)
   end
 end
 
-return { load = load, prepare = prepare, save = save }
+return { load = load, prepare = prepare, save = save, LINGER_MS = LINGER_MS }

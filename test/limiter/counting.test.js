@@ -157,6 +157,19 @@ describe.each(ALGORITHMS)('%s', (algorithm) => {
     expect(await world.usage()).toMatchObject({ allowed: 2, refused: 1 });
   });
 
+  test('an id buys no other request', async () => {
+    const { limiter } = await open({ per: ['user'], limit: 1 });
+    await limiter.check({ user: 'a', org: 1 }, { id: 'x' });
+    await limiter.check({ user: 'b' });
+    const asks = [
+      [{ org: '1', user: 'a' }, 1],
+      [{ user: 'b' }, 1],
+      [{ user: 'a', org: 1 }, 500],
+    ];
+    const decisions = await Promise.all(asks.map(([attributes, cost]) => limiter.check(attributes, { id: 'x', cost })));
+    expect(decisions.map(({ allowed }) => allowed)).toEqual([true, false, false]);
+  });
+
   test('keys keep their state while their tables grow and turn over', async () => {
     const { limiter } = await open({ per: ['user'], limit: 3 });
     const spend = () => atOnce(20_000, (user) => limiter.check({ user }));
@@ -214,6 +227,26 @@ describe('timelines', () => {
       if (step % 2 === 0) admitted += allowedOf(await atOnce(600, () => world.limiter.check({})));
     }
     expect(admitted).toBe(Math.floor(500 + 19 * 252.5));
+  });
+
+  test('a bucket whose limit was cut asks for no longer a wait than it remembers', async () => {
+    const world = await open({ algorithm: 'token-bucket', limit: 1000, window: '1s' });
+    await world.limiter.check({}, { cost: 1000 });
+    await world.setLimit(10);
+    expect((await world.limiter.check({})).retryAfterMs).toBe(2000);
+    await at(2000);
+    expect((await world.limiter.check({})).allowed).toBe(true);
+  });
+
+  test('the ledger of a removed rule goes an hour after its counters', async () => {
+    const world = await open({ limit: 1, window: '1s' });
+    await world.limiter.check({});
+    const allowedAfter = async (ms) => {
+      await at(ms);
+      await world.publish([]);
+      return (await world.usage('rule')).allowed;
+    };
+    expect([await allowedAfter(3_600_000), await allowedAfter(3_603_000)]).toEqual([1, 0]);
   });
 
   test('a pin outranks the controller and ends by itself', async () => {

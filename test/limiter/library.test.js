@@ -109,6 +109,24 @@ describe('rules from a daemon', () => {
     expect(await world.limiter.check({ user: 1 })).toMatchObject({ limit: 7, remaining: 5 });
   });
 
+  test('no spend is lost while rules change under load', async () => {
+    const world = await worldOf(redis.url, [{ ...rule, limit: 1e9 }]);
+    let [allowed, running] = [0, true];
+    const callers = atOnce(50, async () => {
+      while (running) {
+        const decision = await world.limiter.check({});
+        allowed += decision.allowed;
+      }
+    });
+    for (const limit of [2e9, 3e9, 4e9]) {
+      await world.publish([{ ...rule, limit }]);
+      await expect.poll(() => world.limiter.rule('rule').limit).toBe(limit);
+    }
+    running = false;
+    await callers;
+    expect((await world.limiter.check({}, { cost: 0 })).remaining).toBe(4e9 - allowed);
+  });
+
   test.each(['allow', 'refuse'])('with none yet, onNoRules: %s decides and one warning says so', async (onNoRules) => {
     const world = await worldOf(redis.url, []);
     const limiter = await world.join({ namespace: `none-${onNoRules}`, onNoRules });
@@ -144,6 +162,7 @@ describe("a caller's mistake", () => {
     [{}, { cost: 0.5 }, 'BAD_COST', /whole number/],
     [{}, { cost: '2' }, 'BAD_COST', /the text "2"/],
     [{}, 2, 'BAD_OPTION', /\{ cost: 2 \}/],
+    [{}, { costs: 2 }, 'BAD_OPTION', /"costs".*cost, id/],
     [{}, { id: 7 }, 'BAD_OPTION', /id/],
     ['alice', undefined, 'BAD_ATTRIBUTES', /plain object/],
     [new Map([['user', 1]]), undefined, 'BAD_ATTRIBUTES', /plain object/],

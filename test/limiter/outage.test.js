@@ -175,3 +175,60 @@ describe.each([
     },
   );
 });
+
+test('checks that pile up as Redis returns are all answered', async () => {
+  const rules = ['a', 'b', 'c'].map((name) => ({ ...rule, name, per: ['user'] }));
+  const { limiter } = await worldOf(redis.url, rules);
+  await redis.kill();
+  const restarted = redis.restart();
+  const pending = [];
+  // Made in the turn that reads the probe's reply, before it is read.
+  const flood = setInterval(() => pending.push(atOnce(3000, (user) => limiter.check({ user }))), 0);
+  await restarted;
+  await recovered(limiter);
+  clearInterval(flood);
+  for (const decisions of await Promise.all(pending)) expect(decisions).toHaveLength(3000);
+  expect((await limiter.check({ user: 'new' })).degraded).toBe(false);
+});
+
+test.each([{ fair: 'user' }, { per: ['user'], overrides: { 1: 900 } }])(
+  'a lone process keeps the whole limit: %j',
+  async (more) => {
+    const { limiter } = await worldOf(redis.url, [{ ...rule, limit: 1000, window: '300d', ...more }]);
+    await inTurn(25, () => atOnce(2, (user) => limiter.check({ user })));
+    await redis.kill();
+    expect(allowedOf(await atOnce(1100, () => limiter.check({ user: 'new' })))).toBe(more.fair ? 950 : 1000);
+  },
+);
+
+test('a refund works during an outage', async () => {
+  const { limiter } = await worldOf(redis.url, [{ ...rule, per: ['user'] }]);
+  await redis.kill();
+  const refunded = await inTurn(20, async () => limiter.refund(await limiter.check({ user: 1 })));
+  expect(new Set(refunded)).toEqual(new Set([true]));
+});
+
+test('a long timeoutMs is waited out', async () => {
+  const { limiter } = await worldOf(redis.url, [rule], { timeoutMs: 20_000 });
+  await redis.client.client('PAUSE', 3200);
+  expect(await limiter.check({})).toMatchObject({ degraded: false, remaining: 4 });
+});
+
+test('a ledger or a log with nonsense in it is started again', async () => {
+  const { limiter, store, namespace } = await worldOf(redis.url, [
+    { ...rule, algorithm: 'sliding-log', limit: 10, window: '300ms' },
+  ]);
+  await send(limiter, 1);
+  const [[id, ledger]] = Object.entries(await redis.client.hgetallBuffer(store.key('ledgers')));
+  await redis.client.hset(store.key('ledgers'), id, ledger.fill(40, 100, 101));
+  expect(await limiter.check({}, { cost: 7 })).toMatchObject({ degraded: false, remaining: 3 });
+  for (const key of await redis.client.keys(`${namespace}:*:log:*`))
+    await redis.client.multi().del(key).zadd(key, 1, 'x').exec();
+  // The key stays in use, so only healing can bring the lost seven back.
+  const remaining = async () => {
+    const { remaining, degraded } = await limiter.check({});
+    return degraded ? Number.NaN : remaining;
+  };
+  await expect.poll(remaining, { interval: 120 }).toBeGreaterThan(5);
+  expect(limiter.healthy).toBe(true);
+});

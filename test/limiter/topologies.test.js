@@ -1,6 +1,6 @@
 import { execFileSync } from 'node:child_process';
 import { join } from 'node:path';
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { ALGORITHMS } from '../../config/rule.ts';
 import { resetCounter } from '../../store/counters.ts';
 import { freePort, tempDir } from '../support/process.js';
@@ -73,6 +73,22 @@ describe('a cluster', () => {
     expect(await world.usage('watch')).toMatchObject({ allowed: 1, wouldRefuse: 3 });
     await world.limiter.refund(first[2]);
     expect(await send(world.limiter, 3, { user: 1 })).toBe(1);
+  });
+
+  test('a frozen cluster costs a check one wait, however many slots it needs', async () => {
+    const rules = [
+      { name: 'user', per: ['user'], limit: 5, window },
+      { name: 'all', limit: 100, window, shards: 16 },
+    ];
+    const { limiter } = await worldOf(cluster.setting, rules, { timeoutMs: 1000 });
+    const masters = await cluster.masters();
+    await Promise.all(masters.map(({ client }) => client.client('PAUSE', 10_000, 'WRITE')));
+    const timer = vi.fn();
+    const pending = setTimeout(timer, 1900);
+    expect(await limiter.check({ user: 1 })).toMatchObject({ allowed: true, degraded: true });
+    clearTimeout(pending);
+    await Promise.all(masters.map(({ client }) => client.client('UNPAUSE')));
+    expect(timer).not.toHaveBeenCalled();
   });
 
   test('a slot that moves keeps its counters whole', async () => {

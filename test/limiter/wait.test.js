@@ -70,3 +70,9 @@ test('the queue is bounded', async () => {
   const decisions = await atOnce(10_005, () => limiter.wait({}));
   expect([allowedOf(decisions), decisions.at(-1).reason]).toEqual([10_000, 'queue-full']);
 });
+
+test('no caller gets the refusal of one who has left', async () => {
+  const { limiter } = await open({ limit: 1000, window: '1h' });
+  const decisions = await atOnce(301, (i) => limiter.wait({}, i === 0 ? { cost: 5000 } : { timeoutMs: 0 }));
+  expect([decisions[0].reason, allowedOf(decisions)]).toEqual(['never-fits', 300]);
+});
