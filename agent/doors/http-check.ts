@@ -90,7 +90,9 @@ export async function check({ limiter, identify, observeDecision }: Deciding, bo
   const startedMs = performance.now();
   if (isObject(body) && 'checks' in body) {
     const checks = parseBatch(body, identify);
-    const decisions = await Promise.all(checks.map((one) => limiter.check(one.attributes, { cost: one.cost, id: one.id })));
+    const decisions = await Promise.all(
+      checks.map((one) => limiter.check(one.attributes, { cost: one.cost, id: one.id })),
+    );
     const seconds = (performance.now() - startedMs) / 1000;
     for (const _ of decisions) observeDecision(seconds);
     return jsonReply({ decisions: decisions.map((decision, at) => resultOf(limiter, checks[at] as Check, decision)) });
