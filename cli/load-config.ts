@@ -1,11 +1,24 @@
+import { existsSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { HeadgateError } from '../config/errors.ts';
 import { loadLibrarySettings, loadSettings } from '../config/load.ts';
 import type { Settings } from '../config/settings.ts';
 
+/** The usual cause is the wrong folder, where a new file would lead away from the running daemon. */
+function found(file: string): string {
+  if (existsSync(file)) return file;
+  throw new HeadgateError(
+    'HEADGATE_CONFIG',
+    `Cannot find ${resolve(file)}. Run this in the folder of your configuration, or name it with --config. ` +
+      'If you have none yet, `headgate init` writes one.',
+  );
+}
+
 export function loadConfig(file: string): Settings {
-  return loadSettings(file, process.env);
+  return loadSettings(found(file), process.env);
 }
 
 /** For commands that only talk to Redis: an operator's shell need not hold the daemon's other secrets. */
 export function loadRedisConfig(file: string): Pick<Settings, 'redis' | 'namespace'> {
-  return loadLibrarySettings(file, process.env);
+  return loadLibrarySettings(found(file), process.env);
 }

@@ -66,7 +66,7 @@ export function createProgram(): Command {
   command(
     'pin <rule> <limit>',
     'hold a rule at a limit for a while, on every node',
-    'pin service 500',
+    'pin service 500            # 500 in each of the rule’s windows',
     'pin service 0 --for 30s    # refuse everything for half a minute',
   )
     .option('--for <duration>', 'how long until the pin ends by itself', '10m')
@@ -99,11 +99,11 @@ export function createProgram(): Command {
     'report',
     'say how much capacity is left, from saved history',
     'report',
-    'report --since 30d --format html --output capacity.html',
+    'report --since 30d --output capacity.html',
     'report --times 3           # nodes for three times the traffic',
   )
     .option('--since <duration>', 'how far to look back', '7d')
-    .addOption(new Option('--format <format>', 'what to print').choices(REPORT_FORMATS).default('text'))
+    .addOption(new Option('--format <format>', 'by default the extension of --output, or text').choices(REPORT_FORMATS))
     .option('--times <numbers>', 'multiples of today’s traffic to count nodes for (default: 1,2,5,10)')
     .option('-o, --output <file>', 'write to a file')
     .action(async (options) => (await import('./commands/report.ts')).report(file(), options));

@@ -24,7 +24,7 @@ export async function withStore<Result>(
     const fix =
       'socket' in redis
         ? 'A private Redis runs only while the daemon does: start it with `headgate run`, as the same user.'
-        : 'Check that it is running, and the "redis" setting.';
+        : 'Check that it is running, and the "redis" setting. While it is down, each rule decides by its onOutage.';
     const cause = store.lastError ?? 'no answer';
     throw new HeadgateError('HEADGATE_NO_REDIS', `Cannot use Redis at ${placeOf(redis)} (${cause}). ${fix}`);
   } finally {
@@ -32,11 +32,16 @@ export async function withStore<Result>(
   }
 }
 
+/** A mistyped namespace looks just like a daemon that was never started, so this names both. */
+export function noRulesIn(namespace: string): string {
+  return (
+    `No rules are in force in namespace "${namespace}". If a daemon is running, check that this file has its ` +
+    '"namespace" and "redis". If not, start one with `headgate run`.'
+  );
+}
+
 export async function policyInForce(store: Store): Promise<Policy> {
   const published = await readPolicy(store);
   if (published) return published.policy;
-  throw new HeadgateError(
-    'HEADGATE_NO_RULES',
-    `No rules are in force in namespace "${store.namespace}". Start a daemon with \`headgate run\`.`,
-  );
+  throw new HeadgateError('HEADGATE_NO_RULES', noRulesIn(store.namespace));
 }

@@ -68,7 +68,7 @@ export interface Status {
 }
 
 const RECENT_CHANGES = 20;
-const STALE_AFTER_MS = 3000;
+export const STALE_AFTER_MS = 3000;
 const MOST_NAMED = 5;
 
 /** To the second, for people. */

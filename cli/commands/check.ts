@@ -2,7 +2,7 @@ import type { Decision } from '../../limiter/decision.ts';
 import { createLimiter } from '../../limiter/index.ts';
 import { parseAmount, parseAttributes } from '../arguments.ts';
 import { loadRedisConfig } from '../load-config.ts';
-import { figure, print, printJson, span } from '../text.ts';
+import { figure, plain, print, printJson, span } from '../text.ts';
 import { policyInForce, withStore } from '../with-store.ts';
 
 const TIMEOUT_MS = 2000;
@@ -24,6 +24,9 @@ export async function check(file: string, pairs: string[], options: { cost: stri
   await withStore({ redis, namespace }, policyInForce);
 
   const limiter = await createLimiter({ redis, namespace, timeoutMs: TIMEOUT_MS, watchEventLoop: false });
+  for (const name of Object.keys(attributes)) {
+    if (!limiter.attributeNames.has(name)) console.error(plain(`warning: No rule in force reads "${name}".`));
+  }
   const decision = await limiter.check(attributes, { cost }).finally(() => limiter.close());
   if (options.json) printJson(decision);
   else print(describe(decision));

@@ -3,23 +3,32 @@ import { type AdaptiveStatus, type NodeStatus, type RuleStatus, readStatus } fro
 import { findRule } from '../arguments.ts';
 import { loadRedisConfig } from '../load-config.ts';
 import { figure, print, printJson, rate, span, table } from '../text.ts';
-import { withStore } from '../with-store.ts';
+import { policyInForce, withStore } from '../with-store.ts';
 
 const CHANGES_SHOWN = 10;
 
-function facts({ windowMs, usage, pinnedUntilMs }: RuleStatus, adaptive: AdaptiveStatus): string[][] {
+function totals({ shadow, usage }: RuleStatus): string {
+  const { allowed, refused, shed, wouldRefuse, degraded } = usage;
+  return [
+    `${figure(allowed)} allowed, `,
+    shadow ? `${figure(wouldRefuse)} would have been refused` : `${figure(refused + shed)} refused`,
+    shed > 0 ? ` (${figure(shed)} shed by the local guard)` : '',
+    degraded > 0 ? `; ${figure(degraded)} decided without Redis` : '',
+  ].join('');
+}
+
+function facts({ windowMs, pinnedUntilMs }: RuleStatus, adaptive: AdaptiveStatus): string[][] {
   const { strategy, min, max, capacity, binding, demandPerSecond, servedPerSecond, computed, ageMs } = adaptive;
   const rows = [['Strategy', `${strategy}, from ${rate(min, windowMs)} to ${rate(max, windowMs)}`]];
   if (computed === undefined) return rows;
   const estimate =
     capacity &&
     `${rate(capacity.perSecond)} (${figure(capacity.low)} to ${figure(capacity.high)}), ` +
-      `on evidence of ${figure(capacity.evidence)} served`;
+      `from ${figure(Math.round(capacity.evidence))} requests`;
   rows.push(['Binding signal', binding ?? 'none']);
   if (strategy === 'capacity') rows.push(['Capacity', estimate ?? 'not estimated yet']);
   const [demand, served] = [demandPerSecond, servedPerSecond].map((value = 0) => rate(Number(value.toFixed(1))));
   rows.push(['Demand', `${demand}, of which ${served} is served`]);
-  if (usage.shed > 0) rows.push(['Shed by apps', `${figure(usage.shed)} requests in all`]);
   if (pinnedUntilMs !== undefined) rows.push(['Without the pin', rate(computed, windowMs)]);
   return [...rows, ['Last steered', `${span(ageMs)} ago`]];
 }
@@ -52,14 +61,18 @@ function changeTable(changes: LimitChange[], nowMs: number): string[] {
 
 export async function explain(file: string, name: string, options: { json?: boolean }): Promise<void> {
   const [status, changes] = await withStore(loadRedisConfig(file), (store) =>
-    Promise.all([readStatus(store), recentChanges(store, CHANGES_SHOWN, name)]),
+    Promise.all([readStatus(store), recentChanges(store, CHANGES_SHOWN, name), policyInForce(store)]),
   );
   const rule = findRule(status.rules, name);
   if (options.json) return printJson({ ...rule, changes });
   const { limit, windowMs, per, shadow, reason, adaptive } = rule;
   const each = per.length > 0 ? ` per ${per.join(', ')}` : '';
   print(`${name} ${shadow ? 'is a shadow rule and would allow' : 'allows'} ${rate(limit, windowMs)}${each}.`, reason);
-  if (adaptive) print('', ...table(facts(rule, adaptive)));
+  const general = [
+    ['Algorithm', rule.algorithm],
+    ['Total requests', totals(rule)],
+  ];
+  print('', ...table([...general, ...(adaptive ? facts(rule, adaptive) : [])]));
   if (adaptive?.inputs.length) print('', ...inputTable(adaptive, status.nodes));
   print('', ...(changes.length > 0 ? changeTable(changes, status.atMs) : ['No change of limit is on record.']));
   if (status.warnings.length > 0) print('', ...status.warnings.map((warning) => `warning: ${warning}`));

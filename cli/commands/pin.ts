@@ -18,5 +18,6 @@ export async function pin(file: string, name: string, limitText: string, options
     const reason = `Pinned by an operator for ${lasting}`;
     await logChange(store, { rule: name, atMs: await store.now(), from, to, reason });
     print(`Pinned ${name} at ${rate(to, rule.windowMs)} for ${lasting}; it was ${rate(from, rule.windowMs)}.`);
+    if (rule.shadow) console.error(`warning: ${name} is a shadow rule, so it refuses nothing, pinned or not.`);
   });
 }

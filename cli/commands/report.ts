@@ -1,8 +1,9 @@
 import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
+import { extname } from 'node:path';
 import { parseDuration, SECOND_MS } from '../../config/duration.ts';
 import { HeadgateError, messageOf } from '../../config/errors.ts';
-import type { ReportFormat, Settings } from '../../config/settings.ts';
+import { REPORT_FORMATS, type ReportFormat, type Settings } from '../../config/settings.ts';
 import { render } from '../../history/report/render.ts';
 import { type Findings, noFindings, type ReportOptions, readFindings } from '../../history/report/report.ts';
 import { openDatabase } from '../../history/sql/database.ts';
@@ -30,18 +31,25 @@ function parseMultiples(text: string): number[] {
   throw usageError(`--times is "${text}". Use multiples of today's traffic, up to ${MOST_TIMES}, such as 3 or 1.5,3.`);
 }
 
+function formatOf(output = ''): ReportFormat {
+  return REPORT_FORMATS.find((format) => extname(output).toLowerCase() === `.${format}`) ?? 'text';
+}
+
 /** Creates neither the file nor the tables: those belong to the daemon's user. */
 async function find(settings: Settings, options: ReportOptions): Promise<Findings> {
   const database = openDatabase(settings);
   const local = database.engine === 'sqlite';
   try {
+    let findings = noFindings(settings.namespace, options);
     if ((!local || existsSync(database.location)) && (await readVersion(database)) > 0) {
       await migrate(database);
-      return await readFindings(database, options);
+      findings = await readFindings(database, options);
+      if (findings.report.savedAtMs !== null) return findings;
     }
     const hint = local ? ' Without a "database" setting, only a node that has led holds any.' : '';
-    console.error(plain(`No history is in ${database.location} yet. \`headgate run\` saves it.${hint}`));
-    return noFindings(settings.namespace, options);
+    const missing = `No history is in ${database.location} for namespace "${settings.namespace}".`;
+    console.error(plain(`${missing} \`headgate run\` saves it.${hint}`));
+    return findings;
   } catch (error) {
     if (error instanceof HeadgateError) throw error;
     const fix = local ? 'Run this as the daemon’s user.' : 'Check that it is running, and the "database" setting.';
@@ -53,14 +61,14 @@ async function find(settings: Settings, options: ReportOptions): Promise<Finding
 
 export async function report(
   file: string,
-  { since, format, times, output }: { since: string; format: ReportFormat; times?: string; output?: string },
+  { since, format, times, output }: { since: string; format?: ReportFormat; times?: string; output?: string },
 ): Promise<void> {
   const sinceMs = parseSince(since);
   const multiples = times === undefined ? undefined : parseMultiples(times);
   const settings = loadConfig(file);
   const options = { sinceMs: Math.min(sinceMs, settings.persist.keepMs), nowMs: Date.now(), multiples };
   const findings = await find(settings, options);
-  const text = render(findings, format);
+  const text = render(findings, format ?? formatOf(output));
   if (output === undefined) return void process.stdout.write(text);
   await writeFile(output, text, { mode: 0o600 }).catch((error: unknown) => {
     throw usageError(`Cannot write ${output} (${messageOf(error)}). Give --output a file in a folder that exists.`);

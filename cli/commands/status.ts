@@ -1,11 +1,24 @@
-import { type NodeStatus, type RuleStatus, readStatus } from '../../store/status.ts';
+import { type NodeStatus, type RuleStatus, readStatus, STALE_AFTER_MS } from '../../store/status.ts';
 import { loadRedisConfig } from '../load-config.ts';
 import { figure, print, printJson, rate, span, table } from '../text.ts';
-import { withStore } from '../with-store.ts';
+import { noRulesIn, withStore } from '../with-store.ts';
+
+/** Less than this share refused is noise. The live page and the report draw the same line. */
+const OVERLOAD_SHARE = 0.01;
+
+/** Only an adaptive rule has present rates, and only while a controller measures them. */
+export function overloadOf({ name, shadow, per, adaptive }: RuleStatus): string[] {
+  if (!adaptive || shadow || per.length > 0 || adaptive.ageMs > STALE_AFTER_MS) return [];
+  const { demandPerSecond: demand = 0, servedPerSecond: served = 0 } = adaptive;
+  // The rates are smoothed, so when traffic stops they keep their ratio while they fade.
+  if (demand - served < Math.max(1, OVERLOAD_SHARE * demand)) return [];
+  const percent = Math.round(100 * (1 - served / demand));
+  return [`Overloaded: ${name} is refusing ${percent}% of requests, at a demand of ${rate(Math.round(demand))}.`];
+}
 
 function ruleTable(rules: RuleStatus[]): string[] {
   return table([
-    ['RULE', 'LIMIT', 'DEMAND', 'ALLOWED', 'REFUSED', 'REASON'],
+    ['RULE', 'LIMIT', 'DEMAND', 'TOTAL ALLOWED', 'TOTAL REFUSED', 'REASON'],
     ...rules.map(({ name, limit, windowMs, per, shadow, adaptive, usage, reason }) => [
       shadow ? `${name} (shadow)` : name,
       rate(limit, windowMs) + (per.length > 0 ? ` per ${per.join(', ')}` : ''),
@@ -36,7 +49,11 @@ function nodeTable(nodes: NodeStatus[]): string[] {
 export async function status(file: string, options: { json?: boolean }): Promise<void> {
   const now = await withStore(loadRedisConfig(file), readStatus);
   if (options.json) return printJson(now);
-  print(`Namespace ${now.namespace}, ${now.leader === null ? 'with no leader' : `led by ${now.leader}`}.`);
+  if (now.leader === null && now.rules.length + now.nodes.length === 0) return print(noRulesIn(now.namespace));
+  print(
+    `Namespace ${now.namespace}, ${now.leader === null ? 'with no leader' : `led by ${now.leader}`}.`,
+    ...now.rules.flatMap(overloadOf),
+  );
   if (now.warnings.length > 0) print('', ...now.warnings.map((warning) => `warning: ${warning}`));
   if (now.rules.length > 0) print('', ...ruleTable(now.rules));
   print('', ...(now.nodes.length > 0 ? nodeTable(now.nodes) : ['No agent is reporting.']));

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { overloadOf } from '../../cli/commands/status.ts';
 import { createProgram } from '../../cli/program.ts';
 import { figure, plain } from '../../cli/text.ts';
 import { forThisTest } from '../controller/fixtures.js';
@@ -31,7 +32,7 @@ test('help and the version exit with 0, and bad usage with 2', async () => {
 
 test('init writes a file that validates and runs, and never overwrites', async () => {
   const cwd = tempDir();
-  expect(await runCli(['run'], { cwd })).toMatchObject(said(2, 'stderr', /headgate init/));
+  expect(await runCli(['run'], { cwd })).toMatchObject(said(2, 'stderr', /\/headgate.yaml\..*--config.*headgate init/));
   expect((await runCli(['init'], { cwd })).code).toBe(0);
   expect(await runCli(['validate'], { cwd })).toMatchObject(said(0, 'stdout', /is valid.*\n.*per-user +100\/1m/));
   expect(await runCli(['status'], { cwd })).toMatchObject(said(1, 'stderr', /start it with `headgate run`/));
@@ -50,6 +51,24 @@ test('text for a terminal holds no control characters, and figures are readable'
   expect([0, 0.12345, 99.96, 1234567.8, undefined].map(figure)).toEqual(['0', '0.123', '100', '1,234,568', '-']);
 });
 
+test('status names a rule that is refusing now, and none that is idle, stale or in shadow', () => {
+  const rule = (adaptive, rest) => ({
+    name: 'shop',
+    per: [],
+    adaptive: { ageMs: 100, demandPerSecond: 600, servedPerSecond: 150, ...adaptive },
+    ...rest,
+  });
+  expect(overloadOf(rule())).toEqual(['Overloaded: shop is refusing 75% of requests, at a demand of 600/s.']);
+  const calm = [
+    rule({ servedPerSecond: 597 }),
+    rule({ demandPerSecond: 0.4, servedPerSecond: 0.1 }),
+    rule({ ageMs: 60_000 }),
+    rule({}, { shadow: true }),
+    rule({}, { adaptive: undefined }),
+  ];
+  expect(calm.flatMap(overloadOf)).toEqual([]);
+});
+
 describe('with a daemon', () => {
   let daemon;
   beforeAll(async () => {
@@ -66,6 +85,7 @@ describe('with a daemon', () => {
           window: '1s',
           adaptive: { min: 20, max: 900, targets: { cpu: 0.8 } },
         },
+        { name: 'trial', match: { app: 'trial' }, limit: 1, window: '1h', shadow: true },
       ],
     });
   });
@@ -106,6 +126,37 @@ describe('with a daemon', () => {
     const printed = JSON.parse((await daemon.cli('status', '--json')).stdout);
     expect(Object.keys(printed)).toEqual(Object.keys(await daemon.status()));
     expect(printed.rules[0]).toMatchObject({ name: 'per-user', limit: 2, reason: 'Set in the configuration' });
+  });
+
+  test('explain totals a rule without adaptive limits, and a pin on a shadow rule says that it refuses nothing', async () => {
+    for (let i = 0; i < 3; i++) await daemon.cli('check', 'app=trial');
+    expect(await daemon.cli('explain', 'trial')).toMatchObject(said(0, 'stdout', /1 allowed, 2 would have been/));
+    expect(await daemon.cli('pin', 'trial', 0)).toMatchObject(said(0, 'stderr', /shadow rule, so it refuses nothing/));
+  });
+
+  test('check names an attribute that no rule reads', async () => {
+    const { code, stderr } = await daemon.cli('check', 'usr=1', 'user=1');
+    expect([code, stderr]).toEqual([0, 'warning: No rule in force reads "usr".\n']);
+  });
+
+  test('a mistyped namespace is named as a likely cause', async () => {
+    const file = writeConfig({ namespace: 'shpo', dataDir: join(daemon.dir, '.headgate') });
+    const cli = (...words) => runCli([...words, '--config', file]);
+    const cause = /namespace "shpo"\. If a daemon is running, check/;
+    expect(await cli('status')).toMatchObject(said(0, 'stdout', cause));
+    expect(await cli('explain', 'shop')).toMatchObject(said(1, 'stderr', cause));
+    expect(await cli('report')).toMatchObject(said(0, 'stderr', /No history .* for namespace "shpo"/));
+  });
+
+  test.each([
+    ['a.html', [], /^<!doctype html>/i],
+    ['a.JSON', [], /^\{/],
+    ['a.html', ['--format', 'json'], /^\{/],
+    ['a.log', [], /\nNamespace headgate/],
+  ])('a report to %s with options %j has the format that was meant', async (name, options, start) => {
+    const output = join(tempDir(), name);
+    await daemon.cli('report', '-o', output, ...options);
+    expect(readFileSync(output, 'utf8')).toMatch(start);
   });
 
   test.each([
