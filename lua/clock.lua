@@ -3,7 +3,8 @@
 -- Redis's time in milliseconds, in steps of 1/32 so that it packs into six bytes without rounding.
 local function clock()
   local time = redis.call('TIME')
-  return time[1] * 1000 + math.floor(time[2] * 0.032) / 32
+  local ticks = time[2] * 0.032
+  return time[1] * 1000 + (ticks - ticks % 1) / 32
 end
 
 local function expire(key, ms)

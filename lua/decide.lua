@@ -59,4 +59,4 @@ for i = 1, #meters do
   reply[cellCount + 6 * i + 1] = meter.ledger.usage[SERVED_COST] + meter.ledger.usage[DENIED_COST]
 end
 requests.close(request)
-return struct.pack('<' .. string.rep('d', length), unpack(reply, 1, length))
+return struct.pack(string.rep('<d', length), unpack(reply, 1, length))

@@ -2,8 +2,10 @@
 -- shortest gap between its hits) and its count. Hits are taken to lie one pace apart, ending at the last. None is then
 -- earlier than it really was, so no window admits more than the limit; steady traffic and bursts are exact, and other
 -- hits count for at most one slice too long. See fixed-window.lua for the contract.
-local SLICE, BYTES = '<I6I4I6', 16
-local NO_PACE = 4294967295
+
+-- Fourteen bytes is the most that Redis fits in its smallest allocation.
+local SLICE, BYTES = '<I6I3I5', 14
+local NO_PACE = 16777215
 
 return function(meter, request)
   local window, now = meter.window, math.floor(meter.ledger.now)

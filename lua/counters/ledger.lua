@@ -18,15 +18,15 @@ local function load(key, id, real)
   local raw = redis.pcall('HGET', key, id)
   if type(raw) == 'table' then
     redis.call('UNLINK', key)
-  elseif raw and #raw > HEAD_BYTES and (#raw - HEAD_BYTES) % TABLE_BYTES == 0 and raw:byte() == FORMAT then
-    local _, born, lastReal, lastNow, a, b, c, d, e, f, g, h = struct.unpack(HEAD, raw)
+  elseif raw and #raw > HEAD_BYTES and (#raw - HEAD_BYTES) % TABLE_BYTES == 0 then
+    local format, born, lastReal, lastNow, a, b, c, d, e, f, g, h = struct.unpack(HEAD, raw)
     -- When Redis's clock steps back this one does not: it runs 1% slow until Redis's has caught up.
     local now = real
     if lastNow > lastReal or real < lastReal then
       now = math.max(real, lastNow + math.max(0, real - lastReal) * 0.99)
     end
     local tables, sum = {}, a + b + c + d + e + f + g + h + lastNow - lastReal
-    local intact = sum >= 0 and sum < 1e30 and now < LAST_MS
+    local intact = format == FORMAT and sum >= 0 and sum < 1e30 and now < LAST_MS
     for position = HEAD_BYTES + 1, #raw, TABLE_BYTES do
       local name, bits, count, keep = struct.unpack(TABLE, raw, position)
       intact = intact and bits <= MOST_BITS and count >= 0 and keep < LAST_MS
@@ -63,7 +63,8 @@ end
 
 local function save(key, ledger)
   local raw = struct.pack(HEAD, FORMAT, ledger.born, ledger.real, ledger.now, unpack(ledger.usage))
-  for _, each in ipairs(ledger.tables) do
+  for i = 1, #ledger.tables do
+    local each = ledger.tables[i]
     raw = raw .. struct.pack(TABLE, each.name, each.bits, each.count, each.keep)
   end
   redis.call('HSET', key, ledger.id, raw)

@@ -1,8 +1,8 @@
 -- Opens the meters and cells that a request names. A meter is a rule, or a shard of it, under one limit.
 --
--- KEYS: the partition's `ledgers` and `limits` hashes, and a key that never exists. Tables' keys depend on time and
--- size, so they are derived from the first. While a cluster moves the slot, the absent key makes Redis answer TRYAGAIN
--- rather than run the script on half of them.
+-- KEYS: the partition's `ledgers` and `limits` hashes, and on a cluster a key that never exists. Tables' keys depend on
+-- time and size, so they are derived from the first. While a cluster moves the slot, the absent key makes Redis answer
+-- TRYAGAIN rather than run the script on half of them.
 -- ARGV[1], little-endian (store/request.ts writes it): the deadline, the counts of meters, cells and numbers; the
 -- meters; each cell's hash; each cell's field; the numbers, whose meaning is up to the script.
 local clock = require('clock')
@@ -20,7 +20,7 @@ local function openMeter(request, blob, position, first)
     record, live = loadLimit(KEYS[2], name, request.real)
     limit = live or limit
   end
-  local capacity, fraction = limit > 0 and math.max(floor, limit * ratio) or 0, 1
+  local capacity, fraction = limit > 0 and floor > limit * ratio and floor or limit * ratio, 1
   if shards > 1 and capacity >= 1 then
     local whole = math.floor(capacity)
     capacity = math.floor((whole + shards - 1 - shard) / shards)
@@ -87,11 +87,11 @@ local function open(brief)
     first = meters[i].last + 1
   end
   -- Each list ends with the position after it, as `struct.unpack` returns it.
-  request.hashes = { struct.unpack('<' .. string.rep('H', cellCount), blob, position) }
+  request.hashes = { struct.unpack(string.rep('<H', cellCount), blob, position) }
   request.fields = { struct.unpack(string.rep('Bc0', cellCount), blob, request.hashes[cellCount + 1]) }
   -- A copy is the quickest way to get a list of the right size.
   request.raws = { unpack(request.hashes) }
-  return request, { struct.unpack('<' .. string.rep('d', numberCount), blob, request.fields[cellCount + 1]) }
+  return request, { struct.unpack(string.rep('<d', numberCount), blob, request.fields[cellCount + 1]) }
 end
 
 local function close(request)
