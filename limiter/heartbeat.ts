@@ -7,11 +7,15 @@ import type { LimiterSettings } from './options.ts';
 import type { RuleState } from './rule-state.ts';
 
 const BEAT_MS = 500;
+// An app may start a little before its daemon.
+const PATIENT_BEATS = 10;
 const MOST_HEAVY_KEYS = 500;
 
 export interface HeartbeatEvents {
   states(): Iterable<RuleState>;
   onPolicy(policy: Policy): void;
+  /** Redis has answered for a while, and no policy has ever been in it. */
+  onNoDaemon(): void;
   onProcesses(count: number): void;
 }
 
@@ -24,6 +28,7 @@ export class Heartbeat {
   readonly #timer: NodeJS.Timeout;
   #published: PublishedPolicy | undefined;
   #utilization = performance.eventLoopUtilization();
+  #emptyBeats = 0;
   #beating: Promise<unknown> | undefined;
 
   constructor(store: Store, settings: LimiterSettings, events: HeartbeatEvents) {
@@ -53,7 +58,9 @@ export class Heartbeat {
   }
 
   async #fetchPolicy(): Promise<void> {
-    const published = this.#settings.followsDaemon ? await readPolicy(this.#store, this.#published) : undefined;
+    if (!this.#settings.followsDaemon) return;
+    const published = await readPolicy(this.#store, this.#published);
+    if (!published && !this.#published && ++this.#emptyBeats === PATIENT_BEATS) this.#events.onNoDaemon();
     if (!published || published.version === this.#published?.version) return;
     this.#events.onPolicy(published.policy);
     this.#published = published;

@@ -8,6 +8,7 @@ import type { Ticket } from './ticket.ts';
 export interface LaneEvents {
   onDemand(meter: Meter, partition: number, before: number, after: number): void;
   onDown(cause: string): void;
+  onUp(): void;
 }
 
 const MOST_IN_FLIGHT = 16;
@@ -95,6 +96,7 @@ export class Lane implements Listener<Ticket> {
         batch.decode(reply, this);
         this.#offsetMs = batch.ranAtMs - askedAtMs;
         this.up = !silent;
+        if (this.up) this.#events.onUp();
         if (silent && ++slow > 1) this.#events.onDown(`answers take longer than timeoutMs, ${this.#timeoutMs}`);
       } catch (error) {
         if (this.#stopped) return;

@@ -24,11 +24,11 @@ import type { LimiterSettings, Warning } from './options.ts';
 import { Allowance, refusalOf, unlimited } from './outcome.ts';
 import { type Claim, RuleSet } from './rule-set.ts';
 import { type Errand, WaitQueue } from './wait-queue.ts';
+import { Warnings } from './warnings.ts';
 
 const START_MS = 2000;
 const RETRY_MS = 1000;
 const SHED_RETRY_MS = 100;
-const OUTAGE_WARNING_EVERY_MS = 60_000;
 const NO_RULES: Policy = { rules: [], identity: DEFAULT_IDENTITY };
 
 const closedError = (): HeadgateError =>
@@ -51,7 +51,7 @@ export class Limiter {
   readonly #heartbeat: Heartbeat;
   readonly #guard: Guard | undefined;
   readonly #waiting = new WaitQueue();
-  readonly #warnedAtMs = new Map<string, number>();
+  readonly #warnings: Warnings;
   #rules: RuleSet;
   #closing: Promise<void> | undefined;
 
@@ -71,13 +71,14 @@ export class Limiter {
     const events: LaneEvents = {
       onDemand: ({ rule }, partition, before, after) =>
         this.#rules.states.get(rule.name)?.demand.observe(partition, before, after, performance.now()),
-      onDown: (cause) => {
-        const why = store.redis.status === 'ready' ? cause : (store.lastError ?? 'not connected');
-        const message = `Redis cannot be asked (${why}). Each rule's onOutage decides meanwhile.`;
-        this.#warnEvery(OUTAGE_WARNING_EVERY_MS, { code: 'HEADGATE_REDIS_DOWN', message });
+      onDown: (cause) =>
+        this.#warnings.redisDown(store.redis.status === 'ready' ? cause : (store.lastError ?? 'not connected')),
+      onUp: () => {
+        if (this.#lanes.every((lane) => lane.up)) this.#warnings.redisUp();
       },
     };
     this.#settings = settings;
+    this.#warnings = new Warnings(settings);
     this.#store = store;
     this.#lanes = store.partitions.map((each) => new Lane(new Counters(store, each), each, settings.timeoutMs, events));
     this.#decider = new Decider(this.#lanes);
@@ -88,6 +89,9 @@ export class Limiter {
       onPolicy: (policy) => {
         this.#rules = this.#ruleSetOf(policy, this.#rules);
         for (const lane of this.#lanes) lane.seal();
+      },
+      onNoDaemon: () => {
+        if (this.policy) this.#warnings.noDaemon();
       },
       onProcesses: (count) => {
         this.#decider.fallback.processes = count;
@@ -171,7 +175,7 @@ export class Limiter {
 
   /** Passes a warning to `onWarning`, once for each code. */
   warn(code: Warning['code'], message: string): void {
-    this.#warnEvery(Number.POSITIVE_INFINITY, { code, message });
+    this.#warnings.once(code, message);
   }
 
   /** Answers the checks in flight, returns leased tokens, reports the last counts and disconnects. */
@@ -216,22 +220,11 @@ export class Limiter {
   }
 
   async #withoutRules(): Promise<Decision> {
-    const { namespace, onNoRules } = this.#settings;
-    const fix = 'Start `headgate run` on the same Redis and namespace, or pass `rules` to createLimiter.';
-    this.warn('HEADGATE_NO_RULES', `No rules are known for "${namespace}", so every check will ${onNoRules}. ${fix}`);
+    this.#warnings.noRules();
     // Rules can arrive only if a caller in a tight loop lets the event loop turn.
     await nextTurn();
-    return onNoRules === 'allow' ? unlimited(true) : refusalOf(undefined, 'outage', RETRY_MS, { degraded: true });
-  }
-
-  #warnEvery(everyMs: number, warning: Warning): void {
-    const lastMs = this.#warnedAtMs.get(warning.code);
-    if (lastMs !== undefined && performance.now() - lastMs < everyMs) return;
-    this.#warnedAtMs.set(warning.code, performance.now());
-    try {
-      this.#settings.onWarning(warning);
-    } catch {
-      // A broken logger must not fail a check.
-    }
+    return this.#settings.onNoRules === 'allow'
+      ? unlimited(true)
+      : refusalOf(undefined, 'outage', RETRY_MS, { degraded: true });
   }
 }

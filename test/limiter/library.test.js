@@ -5,6 +5,7 @@ import { ALGORITHMS } from '../../config/rule.ts';
 import { createLimiter } from '../../limiter/index.ts';
 import { readApps } from '../../store/apps.ts';
 import { heavyKeysKey } from '../../store/heavy-keys.ts';
+import { writeConfig } from '../support/daemon.js';
 import { startRedis } from '../support/redis.js';
 import { allowedOf, atOnce, inTurn, worldOf } from './world.js';
 
@@ -135,6 +136,14 @@ describe('rules from a daemon', () => {
     }
     expect([world.warnings.map(({ code }) => code), limiter.healthy]).toEqual([['HEADGATE_NO_RULES'], false]);
     expect(await world.limiter.check({})).toMatchObject({ allowed: true, rule: null, degraded: false });
+  });
+
+  test("a file's rules apply while no daemon serves its namespace, and a warning says so", async () => {
+    const world = await worldOf(redis.url, []);
+    const config = writeConfig({ redis: redis.url, namespace: 'mistyped', rules: [rule] });
+    const limiter = await world.join({ config, redis: undefined, namespace: undefined });
+    expect(await limiter.check({})).toMatchObject({ rule: 'rule', remaining: 4, degraded: false });
+    await expect.poll(() => world.warnings, { timeout: 20_000 }).toMatchObject([{ code: 'HEADGATE_NO_DAEMON' }]);
   });
 
   test('namespaces share nothing, and rules in code ignore a published limit', async () => {

@@ -43,6 +43,7 @@ test('a limiter starts while Redis is down, and shares counters once it is up', 
   await redis.restart();
   await recovered(limiter);
   expect(await send(limiter, 10)).toBe(5);
+  expect(warnings.map(({ code }) => code)).toEqual(['HEADGATE_REDIS_DOWN', 'HEADGATE_REDIS_UP']);
 });
 
 test('a limiter starts, answers and closes while Redis is frozen', async () => {
@@ -218,7 +219,7 @@ test('a ledger or a log with nonsense in it is started again', async () => {
   const { limiter, store, namespace } = await worldOf(redis.url, [
     { ...rule, algorithm: 'sliding-log', limit: 10, window: '300ms' },
   ]);
-  await send(limiter, 1);
+  await look(limiter);
   const [[id, ledger]] = Object.entries(await redis.client.hgetallBuffer(store.key('ledgers')));
   await redis.client.hset(store.key('ledgers'), id, ledger.fill(40, 100, 101));
   expect(await limiter.check({}, { cost: 7 })).toMatchObject({ degraded: false, remaining: 3 });
