@@ -25,7 +25,7 @@ const WINDOW_MS = 300 * DAY_MS;
 test.each([
   ['fixed-window', 'quota:1SBMHL', (now) => [double(42), integer((Math.floor(now / WINDOW_MS) + 1) * WINDOW_MS, 6)]],
   ['token-bucket', 'quota:vn9_Uw', (now) => [double(42), integer(now * 32, 6)]],
-  ['sliding-window', 'quota:KH1-k3', (now) => [integer(now, 6), integer(0, 4), integer(42, 6)]],
+  ['sliding-window', 'quota:KH1-k3', (now) => [integer(now, 6), integer(0, 3), integer(42, 5)]],
   ['sliding-log', 'quota:Ht9v3u', (now) => [integer(now, 6, 'BE'), integer(1, 4, 'BE'), integer(42, 6, 'BE')]],
 ])('%s: a counter that was saved in format 1 is restored', async (algorithm, id, partsAt) => {
   const world = await setUp(redis, { dataDir: tempDir() }, quota({ algorithm }));
