@@ -93,10 +93,8 @@ async function startParts(settings: Settings, role: Role | undefined, log: Logge
       : await keep(startController({ node, store, log, policy: keeper.inForce, observeTick }));
   if (controller) {
     const { startHistory } = await import('../history/index.ts');
-    exportHistoryMetrics(
-      metrics,
-      await keep(startHistory({ settings, store, log, leadership: controller.leadership })),
-    );
+    const history = await keep(startHistory({ settings, store, log, leadership: controller.leadership }));
+    exportHistoryMetrics(metrics, history, settings.persist.everyMs);
   }
   const status = statusReader(store, log);
   exportServiceMetrics(metrics, { node, status, isLeader: () => controller?.leadership() !== undefined });

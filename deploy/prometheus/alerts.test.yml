@@ -259,10 +259,13 @@ tests:
             exp_annotations:
               summary: "The stream door holds dead letters. Run headgate dead-letters."
 
-  - name: a database that is down
+  - name: a database that is down; not one that is saved to once an hour
     interval: 1m
     input_series:
       - { series: 'headgate_persist_lag_seconds{job="headgate",instance="a"}', values: 0+60x20 }
+      - { series: 'headgate_persist_interval_seconds{job="headgate",instance="a"}', values: 5x20 }
+      - { series: 'headgate_persist_lag_seconds{job="hourly",instance="b"}', values: 0+60x20 }
+      - { series: 'headgate_persist_interval_seconds{job="hourly",instance="b"}', values: 3600x20 }
     alert_rule_test:
       - { eval_time: 0m, alertname: HeadgatePersistenceBehind }
       - eval_time: 20m
@@ -270,4 +273,4 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: headgate }
             exp_annotations:
-              summary: "Nothing has reached SQL for over two minutes, so a loss of Redis would forget recent quota. Check the database."
+              summary: "A save to SQL is over two minutes late, so a loss of Redis would forget recent quota. Check the database."

@@ -105,8 +105,8 @@ groups:
           summary: "The {{ $labels.door }} door holds dead letters. Run headgate dead-letters."
 
       - alert: HeadgatePersistenceBehind
-        expr: max by (job) (headgate_persist_lag_seconds) > 120
+        expr: max by (job) (headgate_persist_lag_seconds - headgate_persist_interval_seconds) > 120
         for: 2m
         labels: { severity: warning }
         annotations:
-          summary: "Nothing has reached SQL for over two minutes, so a loss of Redis would forget recent quota. Check the database."
+          summary: "A save to SQL is over two minutes late, so a loss of Redis would forget recent quota. Check the database."
