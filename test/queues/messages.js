@@ -93,7 +93,7 @@ function verdictOf({ allowed, degraded, error }) {
   return error.code === 'HEADGATE_EXPIRED' ? 'expired' : 'malformed';
 }
 
-export const GENERATED = Number(process.env.GENERATED_INPUTS ?? 2000);
+export const GENERATED = Number(process.env.FUZZ_RUNS ?? 2000);
 const CHUNK = 500;
 
 /** Sends generated messages through `askAll`, judges each answer, and returns what user `u` should have been charged. */
