@@ -7,8 +7,9 @@ import type { Store } from './store.ts';
 
 const ADD = 'a';
 const DONE = '.';
-const CELLS_A_CALL = 250;
-const BYTES_A_CALL = 16_384;
+// Decisions wait while a script runs.
+const CELLS_A_CALL = 100;
+const BYTES_A_CALL = 8192;
 const INTERRUPTED = 'Redis was emptied again, or another leader took over the restore';
 
 export interface Marker {
