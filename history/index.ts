@@ -5,8 +5,9 @@ import { SECOND_MS } from '../config/duration.ts';
 import type { Settings } from '../config/settings.ts';
 import type { Leadership } from '../store/election.ts';
 import type { Store } from '../store/store.ts';
-import { Interrupted, Job } from './job.ts';
+import { Interrupted } from './job.ts';
 import { type Health, LeaderJobs } from './leader-jobs.ts';
+import { scheduledReport } from './scheduled-report.ts';
 import { openDatabase } from './sql/database.ts';
 import { watchForOtherNodes } from './sqlite-warning.ts';
 
@@ -43,14 +44,18 @@ export function startHistory({ settings, store, log, leadership }: HistoryOption
     if (closed || !leadership()) throw new Interrupted();
   }
   const jobLog = log.child({ database: database.location });
-  const jobs = new LeaderJobs({ store, database, log: jobLog, proceed }, settings.persist);
+  const context = { store, database, log: jobLog, proceed };
+  const jobs = new LeaderJobs(context, settings.persist);
+  const report = settings.report && scheduledReport(context, jobs, settings.report);
   const lookAround = watchForOtherNodes(settings, store, log);
 
   async function beat(): Promise<void> {
     if (stopping || store.redis.status !== 'ready') return;
     lookAround();
     const term = leadership()?.term;
-    if (term !== undefined) await jobs.beat(term);
+    if (term === undefined) return;
+    void report?.writeIfOwed();
+    await jobs.beat(term);
   }
 
   // A cron expression has nothing finer than a second, so a shorter `persist.every` divides the second.
@@ -60,17 +65,8 @@ export function startHistory({ settings, store, log, leadership }: HistoryOption
     for (let i = 0; i < beats; i++) setTimeout(beat, (i * SECOND_MS) / beats).unref();
   };
   const tasks = [schedule('* * * * * *', everySecond, cron)];
+  if (settings.report) tasks.push(schedule(settings.report.cron, () => leadership() && report?.comeDue(), cron));
   const first = endsWithin(FIRST_RESTORE_MS, beat()).then(() => {});
-
-  const { report } = settings;
-  if (report) {
-    const job = new Job('Writing the scheduled report', jobLog);
-    const write = async (): Promise<void> => {
-      const { writeReportFile } = await import('./report/file.ts');
-      log.info({ file: await writeReportFile(database, report, Date.now()) }, 'Wrote a report');
-    };
-    tasks.push(schedule(report.cron, () => leadership() && job.attempt(() => jobs.withTables(write)), cron));
-  }
 
   return {
     first,

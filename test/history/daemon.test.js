@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import fc from 'fast-check';
@@ -170,6 +170,20 @@ test('the leader writes reports on schedule', async () => {
   expect(name).toMatch(/^headgate-\d{4}-\d\d-\d\dT\d{6}Z\.html$/);
   expect(readFileSync(join(dir, name), 'utf8')).toMatch(/Not enough data.*<\/html>\n$/s);
 });
+
+test('a scheduled report that fails is written once it can be, long before its next time', async () => {
+  const dir = join(tempDir(), 'reports');
+  writeFileSync(dir, 'a file in place of the folder');
+  // Due every second for a short while, and then not for a minute.
+  const seconds = Array.from({ length: 6 }, (_, ahead) => (new Date().getSeconds() + ahead) % 60);
+  const { start } = await setUp({ dataDir: tempDir() }, { report: { cron: `${seconds} * * * * *`, dir } });
+  const daemon = await start();
+  const failed = () => daemon.logs().some(({ msg }) => msg.startsWith('Writing the scheduled report failed'));
+  await daemon.until(failed, { timeoutMs: 70_000 });
+  await waitFor(() => !seconds.includes(new Date().getSeconds()));
+  rmSync(dir);
+  await waitFor(() => readdirSync(dir).some((name) => name.endsWith('.html')), { timeoutMs: 30_000 });
+}, 120_000);
 
 describe('headgate report', () => {
   const report = (config, ...args) => runCli(['report', '--config', writeConfig({ rules: [], ...config }), ...args]);
