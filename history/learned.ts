@@ -3,8 +3,10 @@ import { CONTROL_PERIOD_MS } from '../config/settings.ts';
 import { readChanges } from '../store/changes.ts';
 import { readControlRecords, restoreControlRecord } from '../store/control.ts';
 import { readPolicy, restorePolicy } from '../store/policy.ts';
+import type { Store } from '../store/store.ts';
 import type { Context } from './context.ts';
 import { estimateOf } from './report/capacity.ts';
+import type { Database } from './sql/database.ts';
 import { fitName } from './sql/schema.ts';
 import { exclusively, readState, writeState } from './sql/state.ts';
 import { upsert } from './sql/upsert.ts';
@@ -22,6 +24,19 @@ export async function recallLearned({ store, database }: Context): Promise<numbe
   const records = learned?.records ?? [];
   await Promise.all(records.map((record) => restoreControlRecord(store, record)));
   return records.length > 0 ? (await store.now()) + ADOPTION_MS : 0;
+}
+
+async function saveChanges(store: Store, held: Database): Promise<void> {
+  for (let afterId = await readState(held, 'lastChange'); ; ) {
+    const changes = await readChanges(store, afterId);
+    afterId = changes.at(-1)?.id;
+    if (afterId === undefined) return;
+    const rows = changes.map(({ id, atMs, rule, from, to, reason }) => {
+      return { at_ms: Math.floor(atMs), id, rule: fitName(rule), from_limit: from, to_limit: to, reason };
+    });
+    await upsert(held, 'headgate_changes', rows, {});
+    await writeState(held, 'lastChange', afterId);
+  }
 }
 
 /** A record made before `trustedFromMs` may come from a controller that began with nothing, so it is passed over. */
@@ -51,13 +66,6 @@ export function saveLearned({ store, database, proceed }: Context, trustedFromMs
       });
       await writeState(held, 'learned', { records, estimates });
     }
-
-    const changes = await readChanges(store, await readState(held, 'lastChange'));
-    const rows = changes.map(({ id, atMs, rule, from, to, reason }) => {
-      return { at_ms: Math.floor(atMs), id, rule: fitName(rule), from_limit: from, to_limit: to, reason };
-    });
-    await upsert(held, 'headgate_changes', rows, {});
-    const last = changes.at(-1);
-    if (last) await writeState(held, 'lastChange', last.id);
+    await saveChanges(store, held);
   });
 }

@@ -3,12 +3,13 @@ import { HOUR_MS } from '../../config/duration.ts';
 import { recallLearned, saveLearned } from '../../history/learned.ts';
 import { readFindings } from '../../history/report/report.ts';
 import { readState } from '../../history/sql/state.ts';
+import { logChange } from '../../store/changes.ts';
 import { readControlRecords } from '../../store/control.ts';
 import { readPolicy } from '../../store/policy.ts';
 import { tempDir } from '../support/process.js';
 import { startRedis } from '../support/redis.js';
 import { SHOP } from './synthetic.js';
-import { createWorld } from './world.js';
+import { createWorld, rowsOf } from './world.js';
 
 const FIRM = { perSecond: 900, low: 800, high: 1000, evidence: 5000 };
 
@@ -65,4 +66,15 @@ test('a firm estimate outlasts a spell without one, but not the report’s perio
   };
   expect(await capacityAfter(8)).toMatchObject({ ...FIRM, nodes: 1, signal: 'cpu' });
   expect(await capacityAfter(14)).toBeNull();
+});
+
+test('one save takes every limit change since the last, and each only once', async () => {
+  const world = await setUp();
+  const change = (to) => logChange(world.store, { rule: 'shop', atMs: 1, from: 0, to, reason: '' });
+  await Promise.all(Array.from({ length: 2500 }, (_, to) => change(to)));
+  await saveLearned(world, 0);
+  expect(await rowsOf(world.database, 'headgate_changes')).toHaveLength(2500);
+  await change(2500);
+  await saveLearned(world, 0);
+  expect(await rowsOf(world.database, 'headgate_changes')).toHaveLength(2501);
 });
