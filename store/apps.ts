@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import { parseIntact } from './json-hash.ts';
 import type { Store } from './store.ts';
 import { wrongTypeAs } from './wrong-type.ts';
 
@@ -41,17 +42,21 @@ export class Presence {
   }
 }
 
+type Report = Pick<App, 'id' | 'host' | 'eventLoop'> & { upMs: number };
+
+const isIntact = ({ id, host, upMs, eventLoop = 0 }: Report): boolean =>
+  typeof id === 'string' && typeof host === 'string' && [upMs, eventLoop].every(Number.isFinite);
+
 export async function readApps(store: Store): Promise<App[]> {
   const reply = await store.redis.zrange(store.key('apps'), '0', '-1', 'WITHSCORES').catch(wrongTypeAs([]));
   const apps = new Map<string, App>();
   for (let i = 0; i < reply.length; i += 2) {
-    try {
-      const { id, host, upMs, eventLoop } = JSON.parse(reply[i] as string);
-      const atMs = Number(reply[i + 1]);
-      apps.set(id, { id, host, atMs, startedAtMs: atMs - upMs, eventLoop });
-    } catch {
-      // A damaged report leaves the set within seconds.
-    }
+    // A damaged report leaves the set within seconds.
+    const report = parseIntact(reply[i] as string, isIntact);
+    if (!report) continue;
+    const { id, host, upMs, eventLoop } = report;
+    const atMs = Number(reply[i + 1]);
+    apps.set(id, { id, host, atMs, startedAtMs: atMs - upMs, eventLoop });
   }
   return [...apps.values()];
 }

@@ -61,3 +61,14 @@ test('a silent node stays for half a minute, and dead or damaged ones are remove
   expect(await readNodes(store, nowMs)).toMatchObject([{ node: 'silent' }]);
   expect(await redis.client.hkeys(store.key('samples'))).toEqual(['silent']);
 });
+
+test('a damaged report of an app makes no node and no reading', async () => {
+  const store = await openStore(redis.setting);
+  const whole = { id: 'a', host: 'web', upMs: 5, eventLoop: 0.5 };
+  const damage = [{ eventLoop: null }, { eventLoop: 'busy' }, { host: undefined }, { upMs: null }];
+  const reports = ['{"id":', 'null', ...damage.map((fields, i) => JSON.stringify({ ...whole, id: `${i}`, ...fields }))];
+  for (const report of reports) await redis.client.zadd(store.key('apps'), await store.now(), report);
+  expect(await nodesOf(store)).toEqual([]);
+  await redis.client.zadd(store.key('apps'), await store.now(), JSON.stringify(whole));
+  expect(await nodesOf(store)).toMatchObject([{ node: 'web', signals: { eventLoop: { value: 0.5 } } }]);
+});
