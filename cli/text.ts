@@ -1,6 +1,6 @@
 // Text for a terminal.
 import { formatDuration } from '../config/duration.ts';
-import { plain, table } from '../config/terminal-text.ts';
+import { plain, plainJson, table } from '../config/terminal-text.ts';
 
 export { plain, table };
 
@@ -9,7 +9,7 @@ export function print(...lines: string[]): void {
 }
 
 export function printJson(value: unknown): void {
-  process.stdout.write(`${JSON.stringify(value, null, 2)}\n`);
+  process.stdout.write(plainJson(value));
 }
 
 /** Whole from 100 up, and three figures below that. Not through Intl, which takes 30 ms to load. */

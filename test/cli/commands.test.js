@@ -4,7 +4,8 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { overloadOf } from '../../cli/commands/status.ts';
 import { createProgram } from '../../cli/program.ts';
-import { figure, plain } from '../../cli/text.ts';
+import { figure } from '../../cli/text.ts';
+import { plain, plainJson } from '../../config/terminal-text.ts';
 import { forThisTest } from '../controller/fixtures.js';
 import { runCli, startDaemon, writeConfig } from '../support/daemon.js';
 import { tempDir } from '../support/process.js';
@@ -48,6 +49,7 @@ test('init writes a file that validates and runs, and never overwrites', async (
 
 test('text for a terminal holds no control characters, and figures are readable', () => {
   expect(plain('a\u001b[2Jb\u009b\u202e\n')).toBe('a\ufffd[2Jb\ufffd\ufffd\ufffd');
+  expect(plainJson('\u001b\u009b\u202e')).toBe('"\\u001b\\u009b\\u202e"\n');
   expect([0, 0.12345, 99.96, 1234567.8, undefined].map(figure)).toEqual(['0', '0.123', '100', '1,234,568', '-']);
 });
 
