@@ -1,7 +1,9 @@
 // What importing the library adds to importing ioredis, and how long `status` takes.
+
 import { execFileSync } from 'node:child_process';
 import { parseArgs } from 'node:util';
 import { startDaemon } from '../test/support/daemon.js';
+import { median } from './statistics.mjs';
 
 const { values } = parseArgs({ options: { runs: { type: 'string', default: '21' } } });
 const runs = Number(values.runs);
@@ -24,7 +26,7 @@ function wallMs(...args) {
 /** The median of each measure, with their runs interleaved. */
 function medians(...measures) {
   const rounds = Array.from({ length: runs }, () => measures.map((measure) => measure()));
-  return measures.map((_, index) => rounds.map((round) => round[index]).sort((a, b) => a - b)[runs >> 1]);
+  return measures.map((_, index) => median(rounds.map((round) => round[index])));
 }
 
 const show = (what, ms, note = '') => console.log(`${what.padEnd(22)}${ms.toFixed(0).padStart(4)} ms  ${note}`);

@@ -5,7 +5,7 @@ import { parseArgs } from 'node:util';
 import { parse } from 'yaml';
 import { STARTER_CONFIG } from '../../dist/config/starter.js';
 import { startDaemon } from '../../test/support/daemon.js';
-import { spread } from './figures.mjs';
+import { spread } from '../statistics.mjs';
 
 const { values: flags } = parseArgs({
   options: { settle: { type: 'string', default: '30' }, seconds: { type: 'string', default: '60' } },

@@ -10,7 +10,7 @@ import { startBurn, startFlood } from '../../test/daemon/stress.js';
 import { startDaemon } from '../../test/support/daemon.js';
 import { waitFor } from '../../test/support/process.js';
 import { startRedis } from '../../test/support/redis.js';
-import { spread } from './figures.mjs';
+import { spread } from '../statistics.mjs';
 
 const { values: flags } = parseArgs({
   options: { seconds: { type: 'string', default: '10' }, kills: { type: 'string', default: '5' } },

@@ -13,7 +13,7 @@ import { publishPolicy } from '../../dist/store/policy.js';
 import { writeSample } from '../../dist/store/samples.js';
 import { Store } from '../../dist/store/store.js';
 import { startCluster, startRedis } from '../../test/support/redis.js';
-import { spread } from './figures.mjs';
+import { spread } from '../statistics.mjs';
 
 const number = (value) => ({ type: 'string', default: String(value) });
 const { values: flags } = parseArgs({

@@ -1,6 +1,6 @@
-const TIMED_ONE_IN = 61;
+import { quantile } from '../statistics.mjs';
 
-export const percentile = (values, part) => values.toSorted((a, b) => a - b)[Math.floor((values.length - 1) * part)];
+const TIMED_ONE_IN = 61;
 
 /** A decision that was refused or made without Redis would flatter the result. */
 function assertDecided(decision) {
@@ -41,5 +41,5 @@ export async function driveFor(decide, keys, callers, ms) {
   };
   await Promise.all(Array.from({ length: callers }, call));
   const perSecond = (count * 1000) / (performance.now() - startedAt);
-  return { count, perSecond, p50: percentile(latencies, 0.5), p99: percentile(latencies, 0.99) };
+  return { count, perSecond, p50: quantile(latencies, 0.5), p99: quantile(latencies, 0.99) };
 }

@@ -1,7 +1,7 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { startRedis } from '../../test/support/redis.js';
-import { percentile } from './drive.mjs';
+import { median } from '../statistics.mjs';
 
 export async function infoOf(client, section, ...fields) {
   const info = await client.info(section);
@@ -31,10 +31,7 @@ async function enter(contender, { rules, keyCount, callers }) {
       await redis.stop();
       const medians = ['perSecond', 'p50', 'p99', 'redisMicros'].map((field) => [
         field,
-        percentile(
-          runs.map((run) => run[field]),
-          0.5,
-        ),
+        median(runs.map((run) => run[field])),
       ]);
       return { ...contender, ...Object.fromEntries(medians) };
     },

@@ -1,8 +1,10 @@
 // How cost grows with keys and rules.
+
 import { setTimeout as delay } from 'node:timers/promises';
 import { startRedis } from '../../test/support/redis.js';
+import { median } from '../statistics.mjs';
 import { open, publishedLimiter } from './contenders.mjs';
-import { driveEach, driveFor, percentile } from './drive.mjs';
+import { driveEach, driveFor } from './drive.mjs';
 import { infoOf } from './race.mjs';
 
 const MILLION = 1_000_000;
@@ -72,7 +74,7 @@ export function manyRules(counts, { rounds, ms }) {
       }
     }
     await Promise.all(limiters.map((limiter) => limiter.close()));
-    return rates.map((each) => percentile(each, 0.5));
+    return rates.map(median);
   });
 }
 

@@ -1,9 +1,11 @@
 // What Headgate adds to an HTTP request, beside the usual limiter of each framework. Needs redis-server and wrk.
+
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { startDaemon } from '../../test/support/daemon.js';
 import { freePort, startProcess } from '../../test/support/process.js';
 import { startRedis } from '../../test/support/redis.js';
+import { median } from '../statistics.mjs';
 import { measure, RULE } from './load.mjs';
 
 const GROUPS = {
@@ -16,7 +18,6 @@ const { values } = parseArgs({
   options: Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: 'string' }])),
 });
 const options = { ...DEFAULTS, ...values };
-const median = (numbers) => numbers.toSorted((a, b) => a - b)[Math.floor(numbers.length / 2)];
 
 async function start(name, redis) {
   const port = await freePort();

@@ -1,11 +1,13 @@
 // The Stream door of a real daemon against a read-one, answer-one worker, on one Redis and in one run.
 // Usage: npm run bench:stream -- [--seconds 2] [--rounds 3]
+
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { createStreamCaller } from '../../dist/limiter/stream-caller.js';
 import { startDaemon } from '../../test/support/daemon.js';
 import { startProcess } from '../../test/support/process.js';
 import { startRedis } from '../../test/support/redis.js';
+import { median, quantile } from '../statistics.mjs';
 
 const { values } = parseArgs({
   options: { seconds: { type: 'string', default: '2' }, rounds: { type: 'string', default: '3' } },
@@ -13,8 +15,6 @@ const { values } = parseArgs({
 const RULES = [{ name: 'per-user', per: ['user'], limit: 1e9, window: '1m' }];
 const USERS = 10_000;
 const IN_FLIGHT = [1, 64, 1024];
-
-const quantile = (numbers, q) => numbers.toSorted((a, b) => a - b)[Math.floor((numbers.length - 1) * q)];
 
 /** Keeps `inFlight` checks waiting, and counts only decisions that Redis made. */
 async function measure(caller, inFlight, seconds) {
@@ -61,19 +61,15 @@ for (const inFlight of IN_FLIGHT) {
     for (const name of Object.keys(runs))
       runs[name].push(await measure(callers[name], inFlight, Number(values.seconds)));
   }
-  const median = (name, figure) =>
-    quantile(
-      runs[name].map((run) => run[figure]),
-      0.5,
-    );
+  const medianOf = (name, figure) => median(runs[name].map((run) => run[figure]));
   for (const name of Object.keys(runs)) {
     rows.push({
       worker: name === 'door' ? 'Stream door' : 'read one, answer one',
       'in flight': inFlight,
-      'answers/s': Math.round(median(name, 'perSecond')),
-      ratio: Number((median(name, 'perSecond') / median('plain', 'perSecond')).toFixed(2)),
-      'p50 ms': Number(median(name, 'p50').toFixed(2)),
-      'p99 ms': Number(median(name, 'p99').toFixed(2)),
+      'answers/s': Math.round(medianOf(name, 'perSecond')),
+      ratio: Number((medianOf(name, 'perSecond') / medianOf('plain', 'perSecond')).toFixed(2)),
+      'p50 ms': Number(medianOf(name, 'p50').toFixed(2)),
+      'p99 ms': Number(medianOf(name, 'p99').toFixed(2)),
     });
   }
 }
