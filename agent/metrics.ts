@@ -14,7 +14,6 @@ export class Metrics {
   readonly #log: Logger;
   readonly #decisions = this.histogram('decision_duration_seconds', 'How long this daemon took to decide a request.');
   readonly contentType: string = this.#registry.contentType;
-  #scrape: Promise<string> | undefined;
 
   constructor(log: Logger) {
     this.#log = log;
@@ -42,15 +41,7 @@ export class Metrics {
     this.#decisions.observe(seconds);
   }
 
-  /** Scrapes that overlap share one collection. */
-  text(): Promise<string> {
-    this.#scrape ??= this.#collect().finally(() => {
-      this.#scrape = undefined;
-    });
-    return this.#scrape;
-  }
-
-  async #collect(): Promise<string> {
+  async text(): Promise<string> {
     for (const result of await Promise.allSettled(this.#collectors.map(async (collect) => collect()))) {
       if (result.status === 'rejected') this.#log.debug({ error: messageOf(result.reason) }, 'A metric is missing');
     }

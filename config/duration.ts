@@ -65,3 +65,8 @@ export function formatDuration(ms: number): string {
   }
   return text || '0s';
 }
+
+/** For people: to the nearest second, and at least one. */
+export function roughDuration(ms: number): string {
+  return formatDuration(Math.max(1, Math.round(ms / SECOND_MS)) * SECOND_MS);
+}

@@ -1,6 +1,6 @@
 // Snapshots that wait for SQL. They are in Redis so that they outlive the leader that took them.
 
-import { formatDuration } from '../config/duration.ts';
+import { roughDuration } from '../config/duration.ts';
 import { heavyKeysKey } from './heavy-keys.ts';
 import type { Store } from './store.ts';
 import { wrongTypeAs } from './wrong-type.ts';
@@ -57,6 +57,6 @@ export async function backlogWarning(store: Store, nowMs: number): Promise<strin
   const overdue = store.redis.xrange(backlogKey(store), '-', Math.max(0, nowMs - OVERDUE_MS), 'COUNT', 1);
   const [oldest] = await overdue.catch(wrongTypeAs([]));
   if (!oldest) return undefined;
-  const waitedMs = Math.round((nowMs - Number.parseInt(oldest[0], 10)) / 1000) * 1000;
-  return `History has not been saved for ${formatDuration(waitedMs)}. The leader's log says why.`;
+  const waitedMs = nowMs - Number.parseInt(oldest[0], 10);
+  return `History has not been saved for ${roughDuration(waitedMs)}. The leader's log says why.`;
 }

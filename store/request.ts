@@ -26,7 +26,9 @@ let numbersAt = 0;
 let position = 0;
 
 export function counterKeys(store: Store, partition: number): string[] {
-  return ['ledgers', 'limits', ...(store.partitions.length > 1 ? ['absent'] : [])].map((name) => store.keyIn(partition, name));
+  return ['ledgers', 'limits', ...(store.partitions.length > 1 ? ['absent'] : [])].map((name) =>
+    store.keyIn(partition, name),
+  );
 }
 
 function writeKey(key: string, at: number): number {

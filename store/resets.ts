@@ -1,5 +1,5 @@
-import { randomUUID } from 'node:crypto';
 // Resets that SQL does not have yet. A restore passes their counters by. lua/reset.lua adds them.
+import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { readLeader } from './election.ts';
 import type { Store } from './store.ts';

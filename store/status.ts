@@ -1,4 +1,4 @@
-import { formatDuration } from '../config/duration.ts';
+import { roughDuration } from '../config/duration.ts';
 import type { Algorithm, Rule } from '../config/rule.ts';
 import { backlogWarning } from './backlog.ts';
 import { type LimitChange, recentChanges } from './changes.ts';
@@ -71,9 +71,6 @@ const RECENT_CHANGES = 20;
 export const STALE_AFTER_MS = 3000;
 const MOST_NAMED = 5;
 
-/** To the second, for people. */
-const roughly = (ms: number): string => formatDuration(Math.max(1, Math.round(ms / 1000)) * 1000);
-
 function nodeStatus(sample: NodeSample, nowMs: number, dissenters: string[]): NodeStatus {
   const readings = Object.entries(sample.signals);
   const age = (atMs: number): number => Math.max(0, Math.round(nowMs - atMs));
@@ -99,7 +96,7 @@ function adaptiveStatus(rule: Rule, record: ControlRecord | undefined, ageMs: nu
 }
 
 function reasonOf(rule: Rule, record: ControlRecord | undefined, pinnedForMs: number | undefined): string {
-  if (pinnedForMs !== undefined) return `Pinned by an operator for another ${roughly(pinnedForMs)}`;
+  if (pinnedForMs !== undefined) return `Pinned by an operator for another ${roughDuration(pinnedForMs)}`;
   if (!rule.adaptive) return 'Set in the configuration';
   return record?.reason ?? 'No controller has steered this rule yet';
 }
@@ -115,7 +112,7 @@ function warningsOf({ leader, nodes, rules }: Pick<Status, 'leader' | 'nodes' | 
   const stale = rules.filter(({ adaptive }) => adaptive && adaptive.ageMs > STALE_AFTER_MS);
   if (stale.length > 0) {
     const ageMs = Math.max(...stale.map(({ adaptive }) => adaptive?.ageMs ?? 0));
-    warnings.push(`Stale limits, last steered ${roughly(ageMs)} ago: ${some(stale.map(({ name }) => name))}.`);
+    warnings.push(`Stale limits, last steered ${roughDuration(ageMs)} ago: ${some(stale.map(({ name }) => name))}.`);
   }
   const silent = nodes.filter((node) => node.silent).map(({ id }) => id);
   if (silent.length > 0) warnings.push(`Silent nodes: ${some(silent)}.`);

@@ -1,4 +1,5 @@
 // POST /v1/check: one check, or a batch of them.
+import { isMapping } from '../../config/read.ts';
 import { assertCheck } from '../../limiter/attributes.ts';
 import { onceOf } from '../../limiter/call-options.ts';
 import type { Attributes, Decision } from '../../limiter/decision.ts';
@@ -23,11 +24,8 @@ interface Check {
   request?: HttpRequest;
 }
 
-const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 function fieldsOf(value: unknown, what: string, known: string[]): Record<string, unknown> {
-  if (!isObject(value)) throw badRequest(`${what} must be a JSON object with the keys ${known.join(', ')}.`);
+  if (!isMapping(value)) throw badRequest(`${what} must be a JSON object with the keys ${known.join(', ')}.`);
   for (const key in value) {
     if (known.includes(key)) continue;
     throw badRequest(`${what} has the unknown key ${JSON.stringify(key.slice(0, 64))}. Use ${known.join(', ')}.`);
@@ -37,7 +35,7 @@ function fieldsOf(value: unknown, what: string, known: string[]): Record<string,
 
 function parseRequest(value: unknown): HttpRequest {
   const { peer, method, target, headers = {} } = fieldsOf(value, '`request`', ['peer', 'method', 'target', 'headers']);
-  if (typeof peer !== 'string' || typeof method !== 'string' || typeof target !== 'string' || !isObject(headers)) {
+  if (typeof peer !== 'string' || typeof method !== 'string' || typeof target !== 'string' || !isMapping(headers)) {
     throw badRequest('`request` needs `peer`, `method` and `target` as strings, and `headers` as an object.');
   }
   const lowered = Object.fromEntries(Object.entries(headers).map(([name, text]) => [name.toLowerCase(), text]));
@@ -54,7 +52,7 @@ function parseCheck(value: unknown, identify: Identify): Check {
   const fields = fieldsOf(value, 'A check', CHECK_KEYS);
   const request = fields.request === undefined ? undefined : parseRequest(fields.request);
   const given = fields.attributes ?? (request && {});
-  if (!isObject(given)) throw badRequest('A check needs `attributes`, an object such as {"user": "42"}.');
+  if (!isMapping(given)) throw badRequest('A check needs `attributes`, an object such as {"user": "42"}.');
   const attributes = request ? { ...identify(request), ...given } : given;
   return { attributes, cost: fields.cost, id: fields.id, request } as Check;
 }
@@ -88,7 +86,7 @@ function resultOf(limiter: Limiter, { request }: Check, decision: Decision): obj
 
 export async function check({ limiter, identify, observeDecision }: Deciding, body: unknown): Promise<Reply> {
   const startedMs = performance.now();
-  if (isObject(body) && 'checks' in body) {
+  if (isMapping(body) && 'checks' in body) {
     const checks = parseBatch(body, identify);
     const decisions = await Promise.all(
       checks.map((one) => limiter.check(one.attributes, { cost: one.cost, id: one.id })),

@@ -6,8 +6,8 @@ import { badRequest, HttpError, problemReply } from './http-reply.ts';
 
 /** Twice what nginx accepts from a client by default, since a proxy passes its client's headers on. */
 export const MAX_HEADER_BYTES = 64 * 1024;
-export const MAX_CONNECTIONS = 8192;
-export const REQUEST_TIMEOUT_MS = 5000;
+const MAX_CONNECTIONS = 8192;
+const REQUEST_TIMEOUT_MS = 5000;
 /** Longer than nginx, Caddy and Traefik keep an idle connection, so that they never send on one that is closing. */
 const KEEP_ALIVE_MS = 125_000;
 const STOP_GRACE_MS = 1000;

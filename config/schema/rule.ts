@@ -21,7 +21,7 @@ import {
 import { matchSchema, prioritiesSchema, readOverridden } from './match.ts';
 import type { Scales } from './signal.ts';
 
-export const MAX_RULES = 5000;
+const MAX_RULES = 5000;
 const MAX_OVERRIDES = 10_000;
 
 function readLimit(raw: unknown): number {

@@ -4,7 +4,7 @@ import { get as getHttps } from 'node:https';
 import { formatDuration } from '../../../config/duration.ts';
 import { messageOf } from '../../../config/errors.ts';
 
-export const MAX_PAGE_BYTES = 8 * 1024 * 1024;
+const MAX_PAGE_BYTES = 8 * 1024 * 1024;
 
 const HEADERS = { accept: 'text/plain;version=0.0.4, application/json;q=0.5, */*;q=0.1', 'user-agent': 'headgate' };
 

@@ -34,7 +34,7 @@ export function refusalIn(body: string): string | undefined {
 }
 
 /** The answer's number; of several series, the highest, since each is to stay under the target. */
-export function valueIn(body: string): number {
+function valueIn(body: string): number {
   const { resultType, result } = answerIn(body)?.data ?? {};
   if (!Array.isArray(result)) throw new Error('the answer is not from a Prometheus query API; check the URL');
   if (resultType !== 'vector' && resultType !== 'scalar') {
