@@ -3,7 +3,7 @@ import { MINUTE_MS } from '../../config/duration.ts';
 import { amount, counted, percent, rate, reading } from '../pages/browser/figures.js';
 import type { Report } from './report.ts';
 import type { RuleReport } from './rule-report.ts';
-import { day, minute, span } from './times.ts';
+import { day, minute, second, span } from './times.ts';
 import { MIN_TREND_DAYS } from './trend.ts';
 
 const UNKNOWN = 'not enough data';
@@ -24,12 +24,12 @@ export function periodOf({ namespace, fromMs, toMs, savedAtMs }: Report): string
 
 export const titleOf = ({ name, shadow }: RuleReport): string => (shadow ? `${name} (shadow)` : name);
 
-function requestsFact({ allowed, refused, shed, wouldRefuse, degraded }: RuleReport): string {
+function requestsFact({ shadow, allowed, refused, shed, wouldRefuse, degraded }: RuleReport): string {
   return [
     `${amount(allowed)} allowed, ${amount(refused)} refused`,
     refused ? ` (${percent(refused / (allowed + refused))})` : '',
     shed ? `, ${amount(shed)} of them shed by the local guard` : '',
-    wouldRefuse ? `; ${amount(wouldRefuse)} would have been refused` : '',
+    shadow || wouldRefuse ? `; ${amount(wouldRefuse)} would have been refused` : '',
     degraded ? `; ${amount(degraded)} decided without Redis` : '',
   ].join('');
 }
@@ -63,7 +63,7 @@ function capacityFacts(rule: RuleReport): Fact[] {
     ['Headroom', headroom ? `${spare(headroom.atPeak)} at the peak, ${spare(headroom.atP95)} at p95` : UNKNOWN],
     ['Bound by', signal && target !== null ? `${signal}, with a target of ${reading(signal, target)}` : UNKNOWN],
     ['Cost a request', costFact(rule)],
-    ['Nodes needed', plans ? `${plans} today's peak, with one lost${caveat}` : UNKNOWN],
+    ['Nodes needed', plans ? `${plans} today's peak, each counting one spare${caveat}` : UNKNOWN],
   ];
 }
 
@@ -119,7 +119,7 @@ export function serviceTablesOf({ nodes, changes }: Report): Table[] {
     {
       title: 'Last limit changes',
       head: ['When', 'Rule', 'Limit', 'Reason'],
-      rows: changes.map((c) => [minute(c.atMs), c.rule, `${amount(c.from)} → ${amount(c.to)}`, c.reason]),
+      rows: changes.map((c) => [second(c.atMs), c.rule, `${amount(c.from)} → ${amount(c.to)}`, c.reason]),
     },
   ]);
 }

@@ -5,6 +5,8 @@ export const day = (atMs: number): string => new Date(atMs).toISOString().slice(
 
 export const minute = (atMs: number): string => new Date(atMs).toISOString().slice(0, 16).replace('T', ' ');
 
+export const second = (atMs: number): string => new Date(atMs).toISOString().slice(0, 19).replace('T', ' ');
+
 export function span(ms: number): string {
   const unitMs = ms < HOUR_MS ? SECOND_MS : MINUTE_MS;
   return formatDuration(Math.max(1, Math.round(ms / unitMs)) * unitMs);

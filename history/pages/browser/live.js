@@ -65,7 +65,7 @@ function showNodes({ nodes, leader }, targets) {
   const names = [...new Set(nodes.flatMap(({ signals, failures }) => Object.keys({ ...signals, ...failures })))].sort();
   const stateOf = ({ id, silent, ageMs, appsOnly }) => {
     if (silent) return { text: `silent for ${Math.round(ageMs / 1000)}s`, bad: true };
-    return id === leader ? 'leader' : appsOnly ? 'apps only' : 'up';
+    return id === leader ? 'leader' : appsOnly ? 'apps only' : 'live';
   };
   const cellOf = ({ signals, failures }, name) => {
     if (Object.hasOwn(failures, name)) return { text: 'failing', bad: true };
