@@ -7,13 +7,14 @@ import { noRulesIn, withStore } from '../with-store.ts';
 const OVERLOAD_SHARE = 0.01;
 
 /** Only an adaptive rule has present rates, and only while a controller measures them. */
-export function overloadOf({ name, shadow, per, adaptive }: RuleStatus): string[] {
+export function overloadOf({ name, shadow, per, adaptive, pinnedUntilMs }: RuleStatus): string[] {
   if (!adaptive || shadow || per.length > 0 || adaptive.ageMs > STALE_AFTER_MS) return [];
   const { demandPerSecond: demand = 0, servedPerSecond: served = 0 } = adaptive;
   // The rates are smoothed, so when traffic stops they keep their ratio while they fade.
   if (demand - served < Math.max(1, OVERLOAD_SHARE * demand)) return [];
   const percent = Math.round(100 * (1 - served / demand));
-  return [`Overloaded: ${name} is refusing ${percent}% of requests, at a demand of ${rate(Math.round(demand))}.`];
+  const cause = pinnedUntilMs === undefined ? 'Overloaded' : 'Pinned';
+  return [`${cause}: ${name} is refusing ${percent}% of requests, at a demand of ${rate(Math.round(demand))}.`];
 }
 
 function ruleTable(rules: RuleStatus[]): string[] {

@@ -61,6 +61,7 @@ test('status names a rule that is refusing now, and none that is idle, stale or 
     ...rest,
   });
   expect(overloadOf(rule())).toEqual(['Overloaded: shop is refusing 75% of requests, at a demand of 600/s.']);
+  expect(overloadOf(rule({}, { pinnedUntilMs: 1 }))[0]).toMatch(/^Pinned: shop is refusing 75%/);
   const calm = [
     rule({ servedPerSecond: 597 }),
     rule({ demandPerSecond: 0.4, servedPerSecond: 0.1 }),
