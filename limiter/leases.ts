@@ -8,6 +8,7 @@ import type { Ticket } from './ticket.ts';
 /** A counter is worth a lease once this many checks want it within one lease's time. */
 const HOT_CHECKS = 4;
 const MOST_LEASES = 10_000;
+const MOST_LATE_TOKENS = 16;
 
 /** Tokens that this process has taken from one counter, which is also its request for them. */
 class Slice implements Ticket {
@@ -26,6 +27,7 @@ class Slice implements Ticket {
   room = 0;
   used = 0;
   #charge: Charge | undefined;
+  #trustedDownTo = Number.POSITIVE_INFINITY;
 
   constructor(claim: Claim, count: number) {
     this.steps = [claim];
@@ -48,6 +50,14 @@ class Slice implements Ticket {
     this.settled = true;
   }
 
+  /** Reading the clock is a quarter of a leased check's work, so a large slice trusts a reading for a few tokens. */
+  isCurrent(cost: number): boolean {
+    if (this.tokens - cost >= this.#trustedDownTo) return true;
+    if (performance.now() >= this.untilMs) return false;
+    this.#trustedDownTo = this.tokens - Math.min(MOST_LATE_TOKENS, this.granted / 100);
+    return true;
+  }
+
   spend(cost: number): Allowance {
     const { meter } = this.steps[0];
     this.tokens -= cost;
@@ -58,6 +68,8 @@ class Slice implements Ticket {
 }
 
 interface Lease {
+  readonly state: RuleState;
+  readonly key: string;
   slice: Slice | undefined;
   /** Checks and their cost in this lease period, and the cost in the one before. */
   checks: number;
@@ -75,6 +87,8 @@ export class Leases {
   readonly #giveBack: (charge: Charge) => Promise<void>;
   readonly #byRule = new Map<RuleState, Map<string, Lease>>();
   #count = 0;
+  /** A hot counter is asked for many times in a row. */
+  #latest: Lease | undefined;
 
   constructor(lanes: Lane[], giveBack: (charge: Charge) => Promise<void>) {
     this.#lanes = lanes;
@@ -83,13 +97,16 @@ export class Leases {
 
   /** Undefined when the check must go to Redis. */
   take(claim: Claim, cost: number): Allowance | undefined {
-    const lease = this.#byRule.get(claim.state)?.get(claim.key) ?? this.#open(claim);
+    if (this.#latest?.state !== claim.state || this.#latest.key !== claim.key) {
+      this.#latest = this.#byRule.get(claim.state)?.get(claim.key) ?? this.#open(claim);
+    }
+    const lease = this.#latest;
     if (!lease) return undefined;
     lease.checks++;
     lease.wanted += cost;
     const { slice } = lease;
     if (slice) {
-      const current = performance.now() < slice.untilMs;
+      const current = slice.isCurrent(cost);
       if (current && slice.tokens >= cost) return slice.spend(cost);
       // A slice that came up short means that the counter is nearly spent, and asking again would get no more.
       if (!slice.settled || (current && slice.granted < slice.count)) return undefined;
@@ -124,12 +141,15 @@ export class Leases {
       if (lease.checks === 0 && !lease.slice) {
         clearInterval(lease.timer);
         this.#count--;
+        this.#latest = undefined;
         if (byKey.delete(key) && byKey.size === 0) this.#byRule.delete(state);
       }
       lease.wantedBefore = lease.wanted;
       lease.checks = lease.wanted = 0;
     };
     const lease: Lease = {
+      state,
+      key,
       slice: undefined,
       checks: 0,
       wanted: 0,

@@ -209,7 +209,8 @@ export class Limiter {
 
   #decide(claims: Claim[], cost: number, flags: number, once: Once | undefined): Promise<Decision> {
     if (claims.length === 0) return this.policy ? Promise.resolve(unlimited(false)) : this.#withoutRules();
-    for (const { state, key, meter, priority } of cost > 0 && flags === COUNT_ALL ? claims : []) {
+    for (let i = 0; i < claims.length && cost > 0 && flags === COUNT_ALL; i++) {
+      const { state, key, meter, priority } = claims[i] as Claim;
       state.keys?.see(key);
       if (state.guarded && !once && this.#guard?.sheds(priority)) {
         this.#decider.tallies.shed(state, cost);

@@ -1,6 +1,7 @@
 import type { Rule } from '../config/rule.ts';
 import type { Answer, Ask } from '../store/ask.ts';
 import type { RuleMeters } from '../store/meter.ts';
+import type { Usage } from '../store/usage.ts';
 import { DemandShare } from './demand-share.ts';
 import { KeySampler } from './key-sampler.ts';
 import { RefusalCache } from './refusal-cache.ts';
@@ -19,6 +20,8 @@ export class RuleState {
   /** For a rule without `per`: the part of its capacity that was in use when Redis last said, and when that was. */
   usedPart = 0;
   usedAtMs = 0;
+  /** Decisions that Redis has not been told about yet. `Tallies` owns it. */
+  unsent: Usage | undefined = undefined;
   /** True once a changed rule has taken its place. Two versions of one counter must not meet in a script call. */
   retired = false;
   #shard = Math.floor(Math.random() * 1024);

@@ -11,7 +11,7 @@ const RULES_PER_CALL = 50;
 /** Counts the decisions that no script counted, and adds them to Redis's totals within a tenth of a second. */
 export class Tallies {
   readonly #lanes: Lane[];
-  readonly #unsent = new Map<RuleState, Usage>();
+  readonly #unsent = new Set<RuleState>();
   readonly #sending = new Set<Promise<void>>();
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
@@ -50,13 +50,12 @@ export class Tallies {
   }
 
   #of(state: RuleState): Usage {
-    let usage = this.#unsent.get(state);
-    if (!usage) {
-      usage = noUsage();
-      this.#unsent.set(state, usage);
+    if (!state.unsent) {
+      state.unsent = noUsage();
+      this.#unsent.add(state);
       this.#schedule();
     }
-    return usage;
+    return state.unsent;
   }
 
   #schedule(): void {
@@ -67,9 +66,11 @@ export class Tallies {
     clearTimeout(this.#timer);
     this.#timer = undefined;
     const byLane = new Map<Lane, [RuleState, Usage][]>();
-    for (const [state, usage] of this.#unsent) {
+    for (const state of this.#unsent) {
       const lane = this.#lanes[state.meters.partitionOf(0, 0)] as Lane;
       if (!lane.up) continue;
+      const usage = this.#of(state);
+      state.unsent = undefined;
       this.#unsent.delete(state);
       byLane.get(lane)?.push([state, usage]) ?? byLane.set(lane, [[state, usage]]);
     }
