@@ -8,7 +8,10 @@ import {
   fileSchema,
   type LibrarySettings,
   libraryFileSchema,
+  type RedisSettings,
+  redisFileSchema,
   resolveLibrarySettings,
+  resolveRedisSettings,
   resolveSettings,
 } from './schema/file.ts';
 import type { Settings } from './settings.ts';
@@ -86,4 +89,9 @@ export function loadSettings(file: string, env: Environment): Settings {
 /** What an app needs from a daemon's file. The daemon's own keys are not read, so their variables need not be set. */
 export function loadLibrarySettings(file: string, env: Environment): LibrarySettings {
   return parse({ saved: readFile(file), file, env }, libraryFileSchema, resolveLibrarySettings);
+}
+
+/** Only where Redis is, so that a mistake in the rules does not keep an operator from the running service. */
+export function loadRedisSettings(file: string, env: Environment): RedisSettings {
+  return parse({ saved: readFile(file), file, env }, redisFileSchema, resolveRedisSettings);
 }

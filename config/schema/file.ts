@@ -51,10 +51,17 @@ const sharedShape = {
 
 export const fileSchema = section({ ...sharedShape, ...daemonShape });
 
-const unread = Object.fromEntries(Object.keys(daemonShape).map((key) => [key, z.unknown().optional()]));
+const unread = Object.fromEntries(
+  Object.keys({ ...sharedShape, ...daemonShape }).map((key) => [key, z.unknown().optional()]),
+);
 export const libraryFileSchema = section({ ...unread, ...sharedShape, signals: z.unknown().optional() });
 
+const redisShape = { redis: sharedShape.redis, namespace: sharedShape.namespace, dataDir: sharedShape.dataDir };
+export const redisFileSchema = section({ ...unread, ...redisShape });
+
 export type LibrarySettings = Pick<Settings, 'redis' | 'namespace' | 'policy'>;
+export type RedisSettings = Pick<Settings, 'redis' | 'namespace'>;
+type RedisDraft = z.output<z.ZodObject<typeof redisShape>>;
 type SharedDraft = z.output<z.ZodObject<typeof sharedShape>>;
 
 // The most that a Unix socket's address holds.
@@ -72,7 +79,7 @@ function socketFrom(file: string, path: string, key: string): string {
   throw new Mistake(`${cause}; set it to a shorter absolute path`, [key]);
 }
 
-const dataDirOf = (draft: SharedDraft, file: string): string =>
+const dataDirOf = (draft: RedisDraft, file: string): string =>
   under(['dataDir'], () => pathFrom(file, readText(draft.dataDir, 'the path of a folder')));
 
 /** Where `dataDir` lies too deep for a socket, daemon and apps derive the same short path from it. */
@@ -83,7 +90,7 @@ function privateSocket(dataDir: string): string {
   return `/tmp/headgate-${process.getuid?.()}-${digest}/redis.sock`;
 }
 
-function redisOf(draft: SharedDraft, file: string): RedisSetting {
+function redisOf(draft: RedisDraft, file: string): RedisSetting {
   if (!draft.redis) return { socket: privateSocket(dataDirOf(draft, file)) };
   const redis = { ...draft.redis };
   if ('socket' in redis) redis.socket = socketFrom(file, redis.socket, 'redis');
@@ -93,6 +100,10 @@ function redisOf(draft: SharedDraft, file: string): RedisSetting {
   return redis;
 }
 
+export function resolveRedisSettings(draft: RedisDraft, file: string): RedisSettings {
+  return { redis: redisOf(draft, file), namespace: draft.namespace };
+}
+
 /** The metric or query that a signal reads, whether or not the signal has been validated. */
 function readsOf(signal: unknown): string {
   const source = Object.entries(isMapping(signal) ? signal : {}).find(([key]) => /^(metric|query)$/.test(fold(key)));
@@ -100,13 +111,12 @@ function readsOf(signal: unknown): string {
 }
 
 export function resolveLibrarySettings(draft: SharedDraft & { signals?: unknown }, file: string): LibrarySettings {
-  const { namespace, trustedProxies = [], ipv6Prefix, headers = {} } = draft;
+  const { trustedProxies = [], ipv6Prefix, headers = {} } = draft;
   const signals = under(['signals'], () => entriesOf(draft.signals, Infinity));
   const scales = scalesOf(signals.map(([name, signal]) => [name, readsOf(signal)]));
   const rules = under(['rules'], () => resolveRules(draft.rules ?? [], scales));
   return {
-    redis: redisOf(draft, file),
-    namespace,
+    ...resolveRedisSettings(draft, file),
     policy: { rules, identity: { trustedProxies, ipv6Prefix, headers } },
   };
 }

@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { homedir, hostname } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { loadLibrarySettings, loadSettings, parseSettings } from '../../config/load.ts';
+import { loadLibrarySettings, loadRedisSettings, loadSettings, parseSettings } from '../../config/load.ts';
 import { STARTER_CONFIG } from '../../config/starter.ts';
 import { tempDir } from '../support/process.js';
 
@@ -172,4 +172,12 @@ it("gives an app the daemon's rules without the daemon's secrets", () => {
   writeFileSync(file, EXAMPLE.replace('/var/lib/headgate', `\${STATE}`).replace('http://prometheus:9090', `\${PROM}`));
   const { redis, namespace, policy } = loadSettings(file, { ...SECRETS, STATE: '/s', PROM: 'http://p' });
   expect(loadLibrarySettings(file, { REDIS_PASSWORD: 'r' })).toStrictEqual({ redis, namespace, policy });
+});
+
+it('finds Redis in a file whose rules are wrong, but not past a key that may be a misspelt "namespace"', () => {
+  const file = join(tempDir(), 'headgate.yaml');
+  writeFileSync(file, 'redis: redis://cache:6379\nnamespace: shop\nrules: [{ name: r, limt: ten }]');
+  expect(loadRedisSettings(file, {})).toStrictEqual({ redis: { url: 'redis://cache:6379' }, namespace: 'shop' });
+  writeFileSync(file, 'namspace: shop');
+  expect(() => loadRedisSettings(file, {})).toThrow(/namspace: unknown key/);
 });
