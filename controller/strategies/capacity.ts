@@ -26,13 +26,13 @@ function reasonOf({ signal, value, target, proposal, gap }: Watch): string {
     case 'doubting':
       return `${level} with no more traffic than before: waiting to see if it lasts`;
     case 'draining':
-      return `${level}: cutting until it comes down`;
+      return value > target ? `${level}: cutting until it comes down` : `${level}: holding back while a backlog drains`;
     case 'probing':
       return `${level}: raising the limit to find what fits`;
     case 'futile':
       return `${level}, but cutting traffic did not lower it: the cause is elsewhere, so cutting has stopped`;
     default:
-      return `${level}; traffic has not yet shown where it meets its target`;
+      return `${level}; traffic has not yet shown where it meets its target, so the limit keeps to what it has shown`;
   }
 }
 
