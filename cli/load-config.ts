@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { HeadgateError } from '../config/errors.ts';
-import { loadLibrarySettings, loadSettings } from '../config/load.ts';
+import { loadRedisSettings, loadSettings } from '../config/load.ts';
 import type { Settings } from '../config/settings.ts';
 
 /** The usual cause is the wrong folder, where a new file would lead away from the running daemon. */
@@ -18,7 +18,7 @@ export function loadConfig(file: string): Settings {
   return loadSettings(found(file), process.env);
 }
 
-/** For commands that only talk to Redis: an operator's shell need not hold the daemon's other secrets. */
+/** For commands that only talk to Redis: they need neither the daemon's other secrets nor valid rules. */
 export function loadRedisConfig(file: string): Pick<Settings, 'redis' | 'namespace'> {
-  return loadLibrarySettings(found(file), process.env);
+  return loadRedisSettings(found(file), process.env);
 }

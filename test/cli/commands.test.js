@@ -142,6 +142,12 @@ describe('with a daemon', () => {
     expect([code, stderr]).toEqual([0, 'warning: No rule in force reads "usr".\n']);
   });
 
+  test('a mistake in the rules of the file does not lock an operator out', async () => {
+    const file = writeConfig({ dataDir: join(daemon.dir, '.headgate'), rules: [{ name: 'held', limt: 5 }] });
+    expect(await runCli(['status', '--config', file])).toMatchObject(said(0, 'stdout', /held +50\/1h/));
+    expect(await runCli(['validate', '--config', file])).toMatchObject(said(2, 'stderr', /limt/));
+  });
+
   test('a mistyped namespace is named as a likely cause', async () => {
     const file = writeConfig({ namespace: 'shpo', dataDir: join(daemon.dir, '.headgate') });
     const cli = (...words) => runCli([...words, '--config', file]);
