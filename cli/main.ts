@@ -1,8 +1,8 @@
 #!/usr/bin/env node
 import { CommanderError } from 'commander';
 import { HeadgateError, messageOf } from '../config/errors.ts';
+import { plain } from '../config/terminal-text.ts';
 import { createProgram } from './program.ts';
-import { plain } from './text.ts';
 
 const FAILED = 1;
 const BAD_USAGE = 2;

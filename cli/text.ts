@@ -1,8 +1,6 @@
 // Text for a terminal.
 import { formatDuration } from '../config/duration.ts';
-import { plain, plainJson, table } from '../config/terminal-text.ts';
-
-export { plain, table };
+import { plain, plainJson } from '../config/terminal-text.ts';
 
 export function print(...lines: string[]): void {
   process.stdout.write(`${lines.map(plain).join('\n')}\n`);

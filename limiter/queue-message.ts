@@ -1,6 +1,7 @@
 // The message that both queue doors take.
 import { isUtf8 } from 'node:buffer';
 import { HeadgateError } from '../config/errors.ts';
+import { isMapping } from '../config/read.ts';
 import { assertCheck } from './attributes.ts';
 import type { Attributes } from './decision.ts';
 
@@ -23,9 +24,6 @@ export interface QueueRequest {
 
 export const badMessage = (message: string): HeadgateError => new HeadgateError('HEADGATE_BAD_MESSAGE', message);
 
-const isObject = (value: unknown): value is Fields =>
-  typeof value === 'object' && value !== null && !Array.isArray(value);
-
 export function fieldsOf(body: Buffer): Fields {
   if (body.length > MAX_MESSAGE_BYTES) {
     throw badMessage(`The message has ${body.length} bytes. Send at most ${MAX_MESSAGE_BYTES}.`);
@@ -36,7 +34,7 @@ export function fieldsOf(body: Buffer): Fields {
   } catch {
     // Refused below: the parser's own words would quote the message.
   }
-  if (isObject(value)) return value;
+  if (isMapping(value)) return value;
   throw badMessage('The message is not a JSON object in UTF-8. Send {"id": "...", "attributes": {...}}.');
 }
 

@@ -22,6 +22,9 @@ export const USAGE_FIELDS = [
  */
 export type Usage = Record<(typeof USAGE_FIELDS)[number], number>;
 
+/** Less than this share refused is noise, not overload. The live page's script draws the same line. */
+export const OVERLOAD_SHARE = 0.01;
+
 /** One partition's running totals for one rule. */
 export interface Ledger {
   /** Changes when the totals start again from 0. */

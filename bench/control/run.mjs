@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 import { depthOf } from '../../dist/config/rule.js';
 import { steer } from '../../dist/controller/strategies/steer.js';
 import { COLOURS, chart } from '../chart.mjs';
+import { median } from '../statistics.mjs';
 import { BASELINES } from './baselines.mjs';
 import { headgateLaw } from './limit-law.mjs';
 import { randomScenario, SCENARIOS } from './scenarios.mjs';
@@ -24,7 +25,6 @@ const { values: options } = parseArgs({
 });
 const seedsOf = (count) => Array.from({ length: Number(count) }, (_, index) => Number(options['first-seed']) + index);
 const mean = (values) => values.reduce((sum, value) => sum + value, 0) / values.length;
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 const percent = (share) => (100 * share).toFixed(1);
 
 function tune(name, { create, settings }) {

@@ -1,8 +1,9 @@
+import { plain } from '../../config/terminal-text.ts';
 import type { Decision } from '../../limiter/decision.ts';
 import { createLimiter } from '../../limiter/index.ts';
 import { parseAmount, parseAttributes } from '../arguments.ts';
 import { loadRedisConfig } from '../load-config.ts';
-import { figure, plain, print, printJson, span } from '../text.ts';
+import { figure, print, printJson, span } from '../text.ts';
 import { policyInForce, withStore } from '../with-store.ts';
 
 const TIMEOUT_MS = 2000;

@@ -1,8 +1,9 @@
 import { type DeadLetter, streamDeadLetters } from '../../agent/doors/dead-letters.ts';
 import { HeadgateError } from '../../config/errors.ts';
+import { table } from '../../config/terminal-text.ts';
 import { usageError } from '../arguments.ts';
 import { loadConfig } from '../load-config.ts';
-import { print, printJson, table } from '../text.ts';
+import { print, printJson } from '../text.ts';
 import { withStore } from '../with-store.ts';
 
 async function forEachLetter(file: string, visit: (letter: DeadLetter) => unknown): Promise<void> {

@@ -1,9 +1,10 @@
 import { readOption } from '../../config/mistake.ts';
 import { readWhole } from '../../config/read.ts';
+import { table } from '../../config/terminal-text.ts';
 import { DEADLINE_MS, type Phase, scoreOf } from '../demo/load.ts';
 import { overloadPhases, play, type Second, summaryOf } from '../demo/play.ts';
 import { WORKERS, withStage } from '../demo/stage.ts';
-import { figure, print, table } from '../text.ts';
+import { figure, print } from '../text.ts';
 
 // On a machine with more cores than workers, the event loop fills before the CPU does.
 const RULE = {

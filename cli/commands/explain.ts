@@ -1,8 +1,9 @@
+import { table } from '../../config/terminal-text.ts';
 import { type LimitChange, recentChanges } from '../../store/changes.ts';
 import { type AdaptiveStatus, type NodeStatus, type RuleStatus, readStatus } from '../../store/status.ts';
 import { findRule } from '../arguments.ts';
 import { loadRedisConfig } from '../load-config.ts';
-import { figure, print, printJson, rate, span, table } from '../text.ts';
+import { figure, print, printJson, rate, span } from '../text.ts';
 import { policyInForce, withStore } from '../with-store.ts';
 
 const CHANGES_SHOWN = 10;

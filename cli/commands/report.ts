@@ -4,13 +4,14 @@ import { extname } from 'node:path';
 import { parseDuration, SECOND_MS } from '../../config/duration.ts';
 import { HeadgateError, messageOf } from '../../config/errors.ts';
 import { REPORT_FORMATS, type ReportFormat, type Settings } from '../../config/settings.ts';
+import { plain } from '../../config/terminal-text.ts';
 import { render } from '../../history/report/render.ts';
 import { type Findings, noFindings, type ReportOptions, readFindings } from '../../history/report/report.ts';
 import { openDatabase } from '../../history/sql/database.ts';
 import { migrate, readVersion } from '../../history/sql/migrate.ts';
 import { usageError } from '../arguments.ts';
 import { loadConfig } from '../load-config.ts';
-import { plain, print } from '../text.ts';
+import { print } from '../text.ts';
 
 const MOST_TIMES = 10_000;
 

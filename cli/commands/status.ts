@@ -1,10 +1,9 @@
+import { table } from '../../config/terminal-text.ts';
 import { type NodeStatus, type RuleStatus, readStatus, STALE_AFTER_MS } from '../../store/status.ts';
+import { OVERLOAD_SHARE } from '../../store/usage.ts';
 import { loadRedisConfig } from '../load-config.ts';
-import { figure, print, printJson, rate, span, table } from '../text.ts';
+import { figure, print, printJson, rate, span } from '../text.ts';
 import { noRulesIn, withStore } from '../with-store.ts';
-
-/** Less than this share refused is noise. The live page and the report draw the same line. */
-const OVERLOAD_SHARE = 0.01;
 
 /** Only an adaptive rule has present rates, and only while a controller measures them. */
 export function overloadOf({ name, shadow, per, adaptive, pinnedUntilMs }: RuleStatus): string[] {

@@ -1,6 +1,7 @@
 import type { Rule } from '../../config/rule.ts';
+import { table } from '../../config/terminal-text.ts';
 import { loadConfig } from '../load-config.ts';
-import { print, rate, table } from '../text.ts';
+import { print, rate } from '../text.ts';
 
 function rowOf({ name, limit, windowMs, per, algorithm, adaptive, shadow }: Rule): string[] {
   const notes = [adaptive && `adaptive (${adaptive.strategy})`, shadow && 'shadow'].filter(Boolean).join(', ');

@@ -200,7 +200,14 @@ export function followSearch(before: Search, seen: Observation): Search {
   const rate = rateBetween(seen.traffic, seen.fromMs, seen.toMs);
   const toleratedMs = seen.value <= seen.target ? 0 : Math.max(0, before.toleratedMs - spanMs);
   const target = toleratedMs > 0 ? before.tolerated * TOLERATE_MARGIN : seen.target;
-  const search = { ...before, toleratedMs, evidence: Math.round(before.evidence + (rate * spanMs) / 1000) };
+  // What was in flight at a level that was only put up with says nothing of the wall once that level has gone.
+  const relieved = before.toleratedMs > 0 && seen.value <= seen.target && { wallLoad: 0, calmMs: 0, pace: LEAST_PACE };
+  const search = {
+    ...before,
+    ...relieved,
+    toleratedMs,
+    evidence: Math.round(before.evidence + (rate * spanMs) / 1000),
+  };
   if (seen.value > target) return cut(search, seen, rate, target);
   const next = search.state === 'draining' ? endStretch(search, seen, rate, target) : rise(search, seen, rate, target);
   return toleratedMs > 0 ? { ...next, state: 'futile' } : next;

@@ -1,6 +1,7 @@
 import { MINUTE_MS, SECOND_MS } from '../../config/duration.ts';
 import type { BacklogEntry } from '../../store/backlog.ts';
 import type { Usage } from '../../store/usage.ts';
+import { OVERLOAD_SHARE } from '../../store/usage.ts';
 import type { Database } from '../sql/database.ts';
 import { fitName } from '../sql/schema.ts';
 import { KEY_STEPS_MS, STEPS } from '../steps.ts';
@@ -9,8 +10,6 @@ import { Tally } from './tally.ts';
 
 const STEPS_MS = STEPS.map(({ stepMs }) => stepMs);
 const MOST_PIECES = 120;
-/** Less than this share refused is noise. */
-const OVERLOAD_SHARE = 0.01;
 
 /** The time between two snapshots. */
 export interface Interval {
