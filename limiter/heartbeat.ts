@@ -13,13 +13,15 @@ const MOST_HEAVY_KEYS = 500;
 
 export interface HeartbeatEvents {
   states(): Iterable<RuleState>;
+  /** How long requests have taken since it was last asked, if enough have ended. */
+  answerMs(): number | undefined;
   onPolicy(policy: Policy): void;
   /** Redis has answered for a while, and no policy has ever been in it. */
   onNoDaemon(): void;
   onProcesses(count: number): void;
 }
 
-/** Twice a second: fetches changed rules, and reports this process, its event loop and its heaviest keys. */
+/** Twice a second: fetches changed rules, and reports this process, its load and its heaviest keys. */
 export class Heartbeat {
   readonly #store: Store;
   readonly #settings: LimiterSettings;
@@ -71,7 +73,8 @@ export class Heartbeat {
     // A shorter span, as at the first beat, would measure only the limiter's own start.
     const measured = this.#settings.watchEventLoop && idle + active >= BEAT_MS / 2;
     this.#utilization = performance.eventLoopUtilization();
-    this.#events.onProcesses(await this.#presence.report(measured ? Number(utilization.toFixed(4)) : undefined));
+    const eventLoop = measured ? Number(utilization.toFixed(4)) : undefined;
+    this.#events.onProcesses(await this.#presence.report({ eventLoop, answerMs: this.#events.answerMs() }));
   }
 
   async #reportKeys(): Promise<void> {

@@ -17,7 +17,7 @@ import {
 } from './call-options.ts';
 import { Decider } from './decider.ts';
 import type { Attributes, Decision } from './decision.ts';
-import { Guard } from './guard.ts';
+import { type Begun, Guards, NOTHING_TO_END, type Places } from './guard/guards.ts';
 import { Heartbeat } from './heartbeat.ts';
 import { Lane, type LaneEvents } from './lane.ts';
 import type { LimiterSettings, Warning } from './options.ts';
@@ -49,7 +49,7 @@ export class Limiter {
   readonly #lanes: Lane[];
   readonly #decider: Decider;
   readonly #heartbeat: Heartbeat;
-  readonly #guard: Guard | undefined;
+  readonly #guards: Guards;
   readonly #waiting = new WaitQueue();
   readonly #warnings: Warnings;
   #rules: RuleSet;
@@ -82,9 +82,10 @@ export class Limiter {
     this.#store = store;
     this.#lanes = store.partitions.map((each) => new Lane(new Counters(store, each), each, settings.timeoutMs, events));
     this.#decider = new Decider(this.#lanes);
-    this.#guard = settings.watchEventLoop ? new Guard() : undefined;
+    this.#guards = new Guards(settings.watchEventLoop);
     this.#rules = this.#ruleSetOf(settings.policy ?? NO_RULES);
     this.#heartbeat = new Heartbeat(store, settings, {
+      answerMs: () => this.#guards.answerTimes.take(),
       states: () => this.#rules.states.values(),
       onPolicy: (policy) => {
         this.#rules = this.#ruleSetOf(policy, this.#rules);
@@ -127,6 +128,16 @@ export class Limiter {
     } catch (error) {
       return Promise.reject(error);
     }
+  }
+
+  /** Like `check`, for work whose end the caller reports. An adaptive rule then also sheds when that work queues. */
+  async begin(attributes: Attributes, options: CheckOptions = {}): Promise<Begun> {
+    assertOptions(options, CHECK_OPTIONS);
+    const claims = this.#claimsOf(attributes);
+    const cost = costOf(options.cost);
+    const places = cost > 0 ? this.#guards.placesOf(claims, attributes) : undefined;
+    const decision = await this.#decide(claims, cost, COUNT_ALL, onceOf(attributes, options), places);
+    return places ? this.#guards.follow(claims, places, decision) : { decision, end: NOTHING_TO_END };
   }
 
   /**
@@ -188,7 +199,7 @@ export class Limiter {
     this.#waiting.close(closedError());
     this.#heartbeat.stop();
     while (!this.#decider.idle) await delay(1);
-    this.#guard?.close();
+    this.#guards.close();
     await within(
       Math.max(RETRY_MS, this.#settings.timeoutMs),
       Promise.all([this.#decider.close(), this.#heartbeat.leave()]),
@@ -207,12 +218,13 @@ export class Limiter {
     return this.#rules.claimsOf(attributes);
   }
 
-  #decide(claims: Claim[], cost: number, flags: number, once: Once | undefined): Promise<Decision> {
+  #decide(claims: Claim[], cost: number, flags: number, once: Once | undefined, places?: Places): Promise<Decision> {
     if (claims.length === 0) return this.policy ? Promise.resolve(unlimited(false)) : this.#withoutRules();
     for (let i = 0; i < claims.length && cost > 0 && flags === COUNT_ALL; i++) {
-      const { state, key, meter, priority } = claims[i] as Claim;
+      const claim = claims[i] as Claim;
+      const { state, key, meter } = claim;
       state.keys?.see(key);
-      if (state.guarded && !once && this.#guard?.sheds(priority)) {
+      if (!once && this.#guards.sheds(claim, places?.[i])) {
         this.#decider.tallies.shed(state, cost);
         return Promise.resolve(refusalOf(meter, 'overload', SHED_RETRY_MS));
       }

@@ -3,6 +3,7 @@ import type { Answer, Ask } from '../store/ask.ts';
 import type { RuleMeters } from '../store/meter.ts';
 import type { Usage } from '../store/usage.ts';
 import { DemandShare } from './demand-share.ts';
+import { RuleGuard } from './guard/rule-guard.ts';
 import { KeySampler } from './key-sampler.ts';
 import { RefusalCache } from './refusal-cache.ts';
 
@@ -10,7 +11,8 @@ import { RefusalCache } from './refusal-cache.ts';
 export class RuleState {
   readonly rule: Rule;
   readonly meters: RuleMeters;
-  readonly guarded: boolean;
+  /** Only on a rule that is guarded. */
+  readonly guard: RuleGuard | undefined;
   readonly leaseMs: number | undefined;
   /** True when one step in one script call decides it. */
   readonly direct: boolean;
@@ -30,7 +32,7 @@ export class RuleState {
     const { rule } = meters;
     this.rule = rule;
     this.meters = meters;
-    this.guarded = !rule.shadow && rule.adaptive?.guard === true;
+    this.guard = !rule.shadow && rule.adaptive?.guard ? new RuleGuard(rule) : undefined;
     this.leaseMs = rule.shadow ? undefined : rule.leaseMs;
     this.direct = meters.shards === 1 && this.leaseMs === undefined;
     this.keys = rule.per.length > 0 ? new KeySampler() : undefined;

@@ -4,13 +4,19 @@ import { parseIntact } from './json-hash.ts';
 import type { Store } from './store.ts';
 import { wrongTypeAs } from './wrong-type.ts';
 
-export interface App {
+/** Since an app's previous report. */
+interface Load {
+  /** The share of the time that its event loop was busy. */
+  eventLoop?: number;
+  /** How long its requests took when they met no queue. */
+  answerMs?: number;
+}
+
+export interface App extends Load {
   id: string;
   host: string;
   atMs: number;
   startedAtMs: number;
-  /** The share of the time since its previous report that its event loop was busy. */
-  eventLoop?: number;
 }
 
 // Long enough that an app whose event loop is choked still counts, with its last reading.
@@ -30,8 +36,8 @@ export class Presence {
   }
 
   /** Resolves to the number of processes in the list. */
-  async report(eventLoop: number | undefined): Promise<number> {
-    const report = JSON.stringify({ id: this.#id, host: this.#host, upMs: Math.round(performance.now()), eventLoop });
+  async report(load: Load): Promise<number> {
+    const report = JSON.stringify({ id: this.#id, host: this.#host, upMs: Math.round(performance.now()), ...load });
     const count = await this.#store.run<number>('report-app', [this.#key], [this.#report, report, REPORT_LIFE_MS]);
     this.#report = report;
     return count;
@@ -42,10 +48,10 @@ export class Presence {
   }
 }
 
-type Report = Pick<App, 'id' | 'host' | 'eventLoop'> & { upMs: number };
+type Report = Load & Pick<App, 'id' | 'host'> & { upMs: number };
 
-const isIntact = ({ id, host, upMs, eventLoop = 0 }: Report): boolean =>
-  typeof id === 'string' && typeof host === 'string' && [upMs, eventLoop].every(Number.isFinite);
+const isIntact = ({ id, host, upMs, eventLoop = 0, answerMs = 0 }: Report): boolean =>
+  typeof id === 'string' && typeof host === 'string' && [upMs, eventLoop, answerMs].every(Number.isFinite);
 
 export async function readApps(store: Store): Promise<App[]> {
   const reply = await store.redis.zrange(store.key('apps'), '0', '-1', 'WITHSCORES').catch(wrongTypeAs([]));
@@ -54,9 +60,9 @@ export async function readApps(store: Store): Promise<App[]> {
     // A damaged report leaves the set within seconds.
     const report = parseIntact(reply[i] as string, isIntact);
     if (!report) continue;
-    const { id, host, upMs, eventLoop } = report;
+    const { id, host, upMs, eventLoop, answerMs } = report;
     const atMs = Number(reply[i + 1]);
-    apps.set(id, { id, host, atMs, startedAtMs: atMs - upMs, eventLoop });
+    apps.set(id, { id, host, atMs, startedAtMs: atMs - upMs, eventLoop, answerMs });
   }
   return [...apps.values()];
 }

@@ -19,6 +19,8 @@ export interface NodeSample {
   cores: number;
   signals: Record<string, Reading>;
   failures: Record<string, string>;
+  /** How long the requests of the host's busiest app take when they meet no queue. */
+  answerMs?: number;
   /** A host that runs apps and no agent: its only signal is `eventLoop`. */
   appsOnly?: true;
 }
@@ -48,10 +50,10 @@ export function removeSample(store: Store, node: string): Promise<void> {
 /** One node for each host whose apps report their event loop. The busiest app speaks for the host. */
 async function readAppHosts(store: Store): Promise<Map<string, NodeSample>> {
   const hosts = new Map<string, NodeSample>();
-  for (const { host, atMs, startedAtMs, eventLoop } of await readApps(store)) {
+  for (const { host, atMs, startedAtMs, eventLoop, answerMs } of await readApps(store)) {
     if (eventLoop === undefined || eventLoop < (hosts.get(host)?.signals.eventLoop?.value ?? 0)) continue;
     const signals = { eventLoop: { value: eventLoop, atMs } };
-    hosts.set(host, { node: host, host, atMs, startedAtMs, cores: 1, signals, failures: {}, appsOnly: true });
+    hosts.set(host, { node: host, host, atMs, startedAtMs, cores: 1, signals, failures: {}, answerMs, appsOnly: true });
   }
   return hosts;
 }
@@ -67,6 +69,7 @@ export async function readNodes(store: Store, nowMs: number): Promise<NodeSample
     const apps = appHosts.get(agent.host ?? agent.node) ?? appHosts.get(agent.node);
     if (!apps) continue;
     Object.assign(agent.signals, apps.signals);
+    agent.answerMs = apps.answerMs;
     unclaimed.delete(apps.node);
   }
   return [...agents, ...unclaimed.values()];

@@ -39,22 +39,66 @@ export function limitLaw(scenario, depthOf, next) {
   };
 }
 
-/** The production strategy. It takes `steer` and `depthOf` so that tests can pass the sources and benchmarks the build. */
-export function headgateLaw({ steer, depthOf }) {
+/** The production guard on each node, in front of `law`. It hears of each answer when that is due. */
+function guarded(law, { Flights, AnswerTimes }, scenario, apps) {
+  const appOf = (index, t) => {
+    apps[index] ??= { flights: new Flights(), times: new AnswerTimes(), answers: [], shed: 0 };
+    const app = apps[index];
+    while (app.answers.at(-1)?.at <= t) {
+      const { flight, at } = app.answers.pop();
+      app.flights.finish(flight, at * 1000);
+      if (flight.unqueued) app.times.add(at * 1000 - flight.startMs);
+    }
+    return app;
+  };
+  return {
+    local: true,
+    get limit() {
+      return law.limit;
+    },
+    admits(t, _node, index) {
+      const app = appOf(index, t);
+      if (app.flights.sheds(1, t * 1000)) {
+        app.shed += scenario.batch;
+        return false;
+      }
+      if (law.admits(t)) return true;
+      app.flights.arm(t * 1000);
+      return false;
+    },
+    start(t, index) {
+      const { flights, answers } = apps[index];
+      const flight = flights.start(t * 1000);
+      return (at) => answers.splice(answers.findLastIndex((answer) => answer.at > at) + 1, 0, { flight, at });
+    },
+    tick: (tick) => law.tick(tick),
+  };
+}
+
+/**
+ * The production strategy, and with `guard`, the classes that it is made of, the production guard too. It takes the code as arguments so that tests
+ * can pass the sources and benchmarks the build.
+ */
+export function headgateLaw({ steer, depthOf, guard }) {
   return (scenario) => {
     const rule = ruleOf(scenario);
-    let memory;
-    return limitLaw(scenario, depthOf, (_, { t, served, denied, reports }) => {
+    const apps = [];
+    let [memory, shedBefore] = [undefined, 0];
+    const law = limitLaw(scenario, depthOf, (_, { t, served, denied, reports }) => {
       const nodes = reports.flatMap((report, index) => {
         if (t - report.t > 30) return [];
         const atMs = EPOCH_MS + report.t * 1000;
         const signals = { [scenario.signal]: { value: report.value, atMs } };
-        return { node: `node-${index}`, atMs, startedAtMs: 0, cores: 1, signals, failures: {}, policyVersion: '' };
+        const answerMs = apps[index]?.times.take();
+        return { node: `node-${index}`, atMs, startedAtMs: 0, cores: 1, signals, failures: {}, answerMs };
       });
+      const shed = apps.reduce((sum, app) => sum + app.shed, 0) - shedBefore;
+      shedBefore += shed;
       const times = { nowMs: EPOCH_MS + t * 1000, elapsedMs: PERIOD * 1000 };
-      const verdict = steer({ rule, ...times, served, denied, shed: 0, nodes, pinned: false, memory });
+      const verdict = steer({ rule, ...times, served, denied, shed, nodes, pinned: false, memory });
       memory = JSON.parse(JSON.stringify(verdict.memory));
       return verdict;
     });
+    return guard ? guarded(law, guard, scenario, apps) : law;
   };
 }

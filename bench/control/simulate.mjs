@@ -82,6 +82,7 @@ export function simulate(rawScenario, createLaw, seed) {
     const seconds = queried + now.delay - request.t;
     if (scenario.measures === 'p99') latencies.push({ at: request.t + seconds, seconds });
     law.done?.(request.index, t, t - request.t);
+    request.answer?.(request.t + seconds);
     if (seconds <= deadline) return;
     request.row.late += batch;
     retry(t, request.tries);
@@ -96,7 +97,8 @@ export function simulate(rawScenario, createLaw, seed) {
     // The limiter stands in front of the balancer, so only what it admits takes turns.
     row.served += batch;
     const cost = (now.cost * (1 + (now.contention * servedRate) / 1000)) / (index === 0 ? now.firstNodeSpeed : 1);
-    nodes[index].add({ t, row, tries, index, work: batch * cost * chance.between(0.5, 1.5) });
+    const work = batch * cost * chance.between(0.5, 1.5);
+    nodes[index].add({ t, row, tries, index, work, answer: law.start?.(t, index) });
     return true;
   };
 

@@ -48,6 +48,7 @@ export const TRIALS = {
     contenders: {
       headgate: headgate({ ...CPU, p99: 0.125 }),
       'headgate-queue': headgate({ ...CPU, inFlight: 10 }),
+      'headgate-cpu-only': headgate(CPU),
       static: bucket(180),
       'pressure-10-50': pressure(10, 50),
     },

@@ -1,8 +1,9 @@
-// The default strategy: each targeted signal proposes a rate, and the lowest is the limit.
+// The default strategy: each targeted signal proposes a rate, as do the local guards, and the lowest is the limit.
 import type { Verdict } from '../../store/control.ts';
 import { fieldOf, recall } from './memory.ts';
 import type { Tick } from './strategy.ts';
 import { noTraffic, recordTraffic, type Traffic } from './traffic.ts';
+import { capacityOfWall, followWall, guardsOf, NO_WALL, type Wall } from './wall.ts';
 import { type Watch, watchSignal } from './watch.ts';
 import { figure } from './wording.ts';
 
@@ -36,31 +37,49 @@ function reasonOf({ signal, value, target, proposal, gap }: Watch): string {
   }
 }
 
-export function steerByCapacity(tick: Tick, targets: Record<string, number>, lastLimit: number): Verdict {
-  const traffic = trafficOf(tick);
-  const remembered = fieldOf(tick.memory, 'signals');
-  const watches = Object.entries(targets).map(([name, target]) => watchSignal(tick, traffic, name, target, remembered));
-  const memory = { traffic, signals: Object.fromEntries(watches.map((watch) => [watch.signal, watch.memory])) };
-  const inputs = watches.map(({ signal, value, target, rate }) => ({ signal, value, target, ceiling: rate }));
+/** What one source allows, in cost a second. */
+type Bound = Verdict['inputs'][number] & Pick<Verdict, 'capacity' | 'reason'>;
 
-  const rateOf = (watch: Watch) => watch.rate ?? Infinity;
-  const tightest = watches.toSorted((a, b) => rateOf(a) - rateOf(b))[0];
-  if (tightest?.rate === undefined) {
+function boundOfWatch(watch: Watch): Bound {
+  const { signal, value, target, rate, proposal } = watch;
+  return { signal, value, target, ceiling: rate, capacity: proposal.capacity, reason: reasonOf(watch) };
+}
+
+function boundOfWall(wall: Wall): Bound {
+  const held = `${figure(wall.perSecond)}/s`;
+  const reason = guardsOf(wall).shedding
+    ? `requests queue in the apps, whose guards let about ${held} through`
+    : `requests queued in the apps at about ${held}: raising the limit to find what fits`;
+  return {
+    signal: 'local guard',
+    value: wall.shedShare,
+    ceiling: wall.ceiling,
+    capacity: capacityOfWall(wall),
+    reason,
+  };
+}
+
+export function steerByCapacity(tick: Tick, targets: Record<string, number>, lastLimit: number): Verdict {
+  const { windowMs } = tick.rule;
+  const traffic = trafficOf(tick);
+  const wall = followWall(recall(tick.memory, 'wall', NO_WALL), tick, (lastLimit * 1000) / windowMs);
+  const context = { tick, traffic, guards: guardsOf(wall), remembered: fieldOf(tick.memory, 'signals') };
+  const watches = Object.entries(targets).map(([name, target]) => watchSignal(context, name, target));
+  const memory = { traffic, wall, signals: Object.fromEntries(watches.map((watch) => [watch.signal, watch.memory])) };
+
+  // Nodes that all went away took no load with them: that is missing data, not a signal that stopped applying.
+  // The limit then cannot rise, so it must not follow the guards down.
+  const blind = watches.every((watch) => watch.value === undefined);
+  const bounds = [...watches.map(boundOfWatch), ...(wall.ceiling > 0 && !blind ? [boundOfWall(wall)] : [])];
+  const inputs = bounds.map(({ signal, value, target, ceiling }) => ({ signal, value, target, ceiling }));
+  const applying = bounds.filter((bound): bound is Bound & { ceiling: number } => bound.ceiling !== undefined);
+  const [tightest] = applying.sort((a, b) => a.ceiling - b.ceiling);
+  if (!tightest) {
     const reason = `holding: no node reports ${Object.keys(targets).join(' or ')}`;
     return { limit: lastLimit, reason, inputs, memory };
   }
-  const limit = (tightest.rate * tick.rule.windowMs) / 1000;
-  // Nodes that all went away took no load with them: that is missing data, not a signal that stopped applying.
-  const blind = watches.every((watch) => watch.value === undefined);
-  const [capacity] = watches
-    .flatMap((watch) => (watch.rate === undefined ? [] : (watch.proposal.capacity ?? [])))
-    .sort((a, b) => a.perSecond - b.perSecond);
-  return {
-    limit: blind ? Math.min(limit, lastLimit) : limit,
-    reason: reasonOf(tightest),
-    binding: tightest.signal,
-    capacity,
-    inputs,
-    memory,
-  };
+  const limit = (tightest.ceiling * windowMs) / 1000;
+  const [capacity] = applying.flatMap((bound) => bound.capacity ?? []).sort((a, b) => a.perSecond - b.perSecond);
+  const { reason, signal: binding } = tightest;
+  return { limit: blind ? Math.min(limit, lastLimit) : limit, reason, binding, capacity, inputs, memory };
 }

@@ -35,16 +35,17 @@ export interface Doubt {
 
 /** A miss of more standard deviations than this is a jump, not noise. */
 const JUMP = 5;
-/** Drift in a second, as a standard deviation: of the background, and of the cost relative to itself. */
-const BACKGROUND_DRIFT = 0.003;
-const COST_DRIFT = 0.005;
 /** So is a run of smaller misses on one side. */
 const BIAS_GAIN = 0.3;
 const BIASED = 1.8;
-/** A miss this large sets the alert, which takes this share off both thresholds. */
-const CLEAR_JUMP = 3.5;
-const ALERT_SHARE = 0.6;
+/** A miss past JUMP sets the alert, which takes this share off both thresholds. */
+const ALERT_SHARE = 0.7;
 const ALERT_KEPT = 0.96;
+/** Drift in a second, as a standard deviation: of the background, and of the cost relative to itself. */
+const BACKGROUND_DRIFT = 0.003;
+const COST_DRIFT = 0.005;
+/** A jump may be a new background of about this size. */
+const NEW_BACKGROUND = 0.14;
 const LEAST_NOISE = 0.01 ** 2;
 const NOISE_GAIN = 0.03;
 const LOSS_KEPT = 0.99;
@@ -58,6 +59,11 @@ export function guessLine(rate: number, target: number): Line {
 
 export function busyAt(line: Line, rate: number): number {
   return line.background + line.cost * rate;
+}
+
+/** The busier a node is, the more its readings scatter. */
+export function noiseAt(line: Line, rate: number): number {
+  return line.noise * (0.2 + Math.min(1, busyAt(line, rate)));
 }
 
 function varianceAt(line: Line, rate: number): number {
@@ -74,7 +80,7 @@ function drift(line: Line, { seconds, rate }: Point): void {
 
 /** Blames a jump on each term in proportion to its size, with a little extra for a background that may be new. */
 function allowJump(line: Line, miss: number, rate: number): void {
-  const background = line.background + 0.2;
+  const background = line.background + NEW_BACKGROUND;
   const traffic = line.cost * rate;
   const scale = miss ** 2 / (background ** 2 + traffic ** 2);
   line.backgroundVariance += scale * background ** 2;
@@ -93,7 +99,7 @@ export function fitPoint(before: Line, point: Point): Line {
   const { rate } = point;
   drift(line, point);
   const miss = point.busy - busyAt(line, rate);
-  const pointVariance = line.noise + line.cost ** 2 * point.rateVariance;
+  const pointVariance = noiseAt(line, rate) + line.cost ** 2 * point.rateVariance;
   const expected = varianceAt(line, rate) + pointVariance;
   const surprise = miss ** 2 / expected;
   line.loss = line.loss * LOSS_KEPT + 6 * Math.log1p(surprise / 5) + Math.log(expected);
@@ -104,7 +110,7 @@ export function fitPoint(before: Line, point: Point): Line {
   if (Math.abs(deviations) > JUMP * patience || Math.abs(line.bias) > BIASED * patience) {
     allowJump(line, miss, rate);
     line.bias = 0;
-    if (Math.abs(deviations) > CLEAR_JUMP) line.alert = 1;
+    if (Math.abs(deviations) > JUMP) line.alert = 1;
   }
   line.noise = Math.max(LEAST_NOISE, line.noise * (1 + NOISE_GAIN * (clamp(surprise, 0, 4) - 1)));
 
@@ -117,7 +123,8 @@ export function fitPoint(before: Line, point: Point): Line {
   line.covariance -= (backgroundPull * costPull) / total;
   line.costVariance -= costPull ** 2 / total;
   keepPhysical(line, point, Math.sqrt(Math.max(0, line.costVariance)) / 10);
-  return line;
+  // Rates that differ by many orders of magnitude can round a variance away.
+  return Object.values(line).every(Number.isFinite) ? line : before;
 }
 
 export function hasSlope(line: Line, doubt: Doubt): boolean {

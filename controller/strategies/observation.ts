@@ -1,5 +1,6 @@
 import type { Capacity } from '../../store/control.ts';
 import type { Traffic } from './traffic.ts';
+import type { Guards } from './wall.ts';
 
 /** One new reading of a signal, and what was going on at the time. Rates are in cost a second. */
 export interface Observation {
@@ -16,8 +17,7 @@ export interface Observation {
   obeyed: boolean;
   /** True when more than a trickle is being refused. */
   refusing: boolean;
-  /** True when local guards are shedding, which keeps a backlog from forming. */
-  guarded: boolean;
+  guards: Guards;
 }
 
 /** What one signal allows. */

@@ -2,8 +2,9 @@
 // A step is entered at once. It is left only after the signal has stayed well under it, because the cut itself
 // lowers the signal. Missing data never leaves a step.
 import type { Verdict } from '../../store/control.ts';
-import { levelOf } from './fleet.ts';
-import { recall } from './memory.ts';
+import { surveyOf } from './fleet.ts';
+import { levelOf, recallHotNodes } from './hot-nodes.ts';
+import { fieldOf, recall } from './memory.ts';
 import type { Tick } from './strategy.ts';
 import { figure } from './wording.ts';
 
@@ -14,17 +15,16 @@ interface Step {
 
 const LEAVE_UNDER = 0.9;
 const LEAVE_AFTER_MS = 2000;
-/** Nodes within this share of the top step of each other count as equally hot. */
-const SPREAD = 0.1;
 
 export function steerBySteps(tick: Tick, signal: string, steps: Step[], lastLimit: number): Verdict {
   const rising = steps.toSorted((a, b) => a.above - b.above);
-  const { reading, gap } = levelOf(tick.nodes, tick.nowMs, signal, SPREAD * (rising.at(-1)?.above ?? 0));
+  const survey = surveyOf(tick.nodes, tick.nowMs, signal);
+  const { reading, gap, hot } = levelOf(survey, recallHotNodes(fieldOf(tick.memory, 'hot')), rising.at(-1)?.above ?? 0);
   const inputs = [{ signal, value: reading?.value }];
   let { index, underMs } = recall(tick.memory, 'step', { index: -1, underMs: 0 });
   if (!reading) {
     const reason = `holding: ${gap ?? `no node reports ${signal}`}`;
-    return { limit: lastLimit, reason, inputs, memory: { step: { index, underMs: 0 } } };
+    return { limit: lastLimit, reason, inputs, memory: { step: { index, underMs: 0 }, hot } };
   }
 
   const entered = rising.findLastIndex((step) => reading.value >= step.above);
@@ -34,7 +34,7 @@ export function steerBySteps(tick: Tick, signal: string, steps: Step[], lastLimi
 
   const step = rising[index];
   const limit = tick.rule.limit * (step?.factor ?? 1);
-  const memory = { step: { index, underMs: index === kept ? 0 : underMs } };
+  const memory = { step: { index, underMs: index === kept ? 0 : underMs }, hot };
   if (gap !== undefined && limit >= lastLimit) {
     return { limit: lastLimit, reason: `not rising while ${gap}`, binding: signal, inputs, memory };
   }

@@ -34,3 +34,7 @@ export function rateBetween(traffic: Traffic, fromMs: number, toMs: number): num
   }
   return area / (toMs - fromMs);
 }
+
+export function latestRate(traffic: Traffic): number {
+  return traffic.rates[0] ?? 0;
+}

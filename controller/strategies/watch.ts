@@ -1,24 +1,27 @@
-// Follows one targeted signal from tick to tick: decides what is a new reading, hands it to the law that suits the
-// signal, and keeps missing data from raising the ceiling.
-import { BUILT_IN_SIGNALS, CONTROL_PERIOD_MS } from '../../config/settings.ts';
-import type { Reading } from '../../store/samples.ts';
+// Follows one targeted signal from tick to tick: hands each new reading to the law that suits the signal, and keeps
+// missing data from raising the ceiling.
+import { BUILT_IN_SIGNALS } from '../../config/settings.ts';
 import { type CostModel, followCostModel, startCostModel } from './cost-model.ts';
-import { levelOf } from './fleet.ts';
+import { surveyOf } from './fleet.ts';
+import { type HotNodes, levelOf, recallHotNodes } from './hot-nodes.ts';
 import { fieldOf, recall } from './memory.ts';
-import { type Observation, type Proposal, SLOW_MS } from './observation.ts';
+import type { Observation, Proposal } from './observation.ts';
+import { followRebound, NO_REBOUND, type Rebound } from './rebound.ts';
+import { followRefresh, isRound, NEVER, type Refresh, SLOWEST_REFRESH_MS } from './refresh.ts';
 import { followSearch, type Search, startSearch } from './search.ts';
 import type { Tick } from './strategy.ts';
 import type { Traffic } from './traffic.ts';
+import type { Guards } from './wall.ts';
 
 interface WatchMemory {
   law: CostModel | Search;
-  /** The last reading that was used; `atMs` is 0 before the first. */
-  last: Reading;
+  refresh: Refresh;
+  rebound: Rebound;
+  hot: HotNodes;
   /** The ceiling when no data was last missing. */
   trusted: number;
   /** Set once a reading has been too high for a share. */
   unbounded: boolean;
-  gathering: boolean;
 }
 
 export interface Watch {
@@ -33,15 +36,19 @@ export interface Watch {
   memory: WatchMemory;
 }
 
-const NEVER: Reading = { value: 0, atMs: 0 };
+/** What a rule's signals share at one tick. */
+interface Context {
+  tick: Tick;
+  traffic: Traffic;
+  guards: Guards;
+  /** Each signal's last `memory`, by name. */
+  remembered: unknown;
+}
+
 const MOST_SHARE = 1.1;
 const BUSY_SHARES = ['cpu', 'eventLoop'];
-/** An exporter may serve one value for this long, however often it is scraped. */
-const SLOWEST_REFRESH_MS = 16_000;
 /** A built-in signal that no node has had for this long does not apply. */
 const ABSENT_AFTER_MS = 10_000;
-/** Nodes within this share of the target of each other count as equally hot. */
-const SPREAD = 0.15;
 
 function isBuiltIn(signal: string): boolean {
   return (BUILT_IN_SIGNALS as readonly string[]).includes(signal);
@@ -52,67 +59,52 @@ function isBusyShare(signal: string, target: number, unbounded: boolean): boolea
   return isBuiltIn(signal) ? BUSY_SHARES.includes(signal) : target >= 0.5 && target < 1 && !unbounded;
 }
 
-/** A count, or a quantile inside one bucket, repeats by chance. A long fraction repeats only from a cache. */
-function isRound(value: number): boolean {
-  return Math.abs(Number(value.toPrecision(6)) - value) <= 1e-12 * Math.abs(value);
-}
-
-function isNew(signal: string, reading: Reading, last: Reading, mayRepeat: boolean): boolean {
-  const sinceMs = reading.atMs - last.atMs;
-  const repeated = reading.value === last.value && !mayRepeat && !isBuiltIn(signal);
-  return sinceMs >= (repeated ? SLOWEST_REFRESH_MS : CONTROL_PERIOD_MS / 2);
-}
-
-/** Nodes that serve few requests in a period differ by chance alone. */
-function spreadOf(target: number, ceiling: number, nodeCount: number): number {
-  const eachServes = (ceiling * CONTROL_PERIOD_MS) / 1000 / Math.max(1, nodeCount);
-  return target * Math.max(SPREAD, Math.min(1, 1.5 / Math.sqrt(eachServes)));
-}
-
-export function watchSignal(tick: Tick, traffic: Traffic, signal: string, target: number, remembered: unknown): Watch {
+export function watchSignal({ tick, traffic, guards, remembered }: Context, signal: string, target: number): Watch {
   const { rule, nodes, nowMs } = tick;
   const startRate = (Math.max(rule.limit, rule.adaptive.min, 1) * 1000) / rule.windowMs;
   const memory = fieldOf(remembered, signal);
   let trusted = recall(memory, 'trusted', startRate);
-  let last = recall(memory, 'last', NEVER);
-  if (last.atMs > nowMs) last = NEVER;
+  let hot = recallHotNodes(fieldOf(memory, 'hot'));
+  let refresh = recall(memory, 'refresh', NEVER);
+  let rebound = recall(memory, 'rebound', NO_REBOUND);
+  // The clock has stepped back.
+  if (refresh.last.atMs > nowMs || rebound.staleUntilMs > nowMs + SLOWEST_REFRESH_MS)
+    [refresh, rebound] = [NEVER, NO_REBOUND];
 
-  const {
-    reading,
-    highest = 0,
-    nodeCount,
-    gap,
-  } = levelOf(nodes, nowMs, signal, spreadOf(target, trusted, nodes.length));
+  const survey = surveyOf(nodes, nowMs, signal);
+  const { reading, gap, hot: nextHot } = levelOf(survey, hot, target);
   const unbounded = recall(memory, 'unbounded', false) || (reading?.value ?? 0) > MOST_SHARE;
   const busyShare = isBusyShare(signal, target, unbounded);
   let law = recall(memory, 'law', busyShare ? startCostModel(trusted, target) : startSearch(trusted));
-  const fresh =
-    reading !== undefined &&
-    tick.elapsedMs > 0 &&
-    isNew(signal, reading, last, busyShare ? highest === 0 : isRound(highest));
-  // The nodes see a slow signal change one after another. A tick later they all have, and it is one reading.
-  const gathering = fresh && last.atMs > 0 && reading.atMs - last.atMs > SLOW_MS && !recall(memory, 'gathering', false);
-  if (fresh && !gathering) {
-    const unbroken = reading.atMs - last.atMs <= 2 * SLOWEST_REFRESH_MS;
+  if (reading && survey.average && tick.elapsedMs > 0) {
+    const mayRepeat = isBuiltIn(signal) || (busyShare ? survey.highest === 0 : isRound(survey.highest));
+    refresh = followRefresh(refresh, reading, survey.average.atMs, mayRepeat);
+  }
+  if (reading === refresh.last && reading.atMs - refresh.spanMs >= rebound.staleUntilMs) {
     const seen: Observation = {
       value: reading.value,
       target,
-      fromMs: unbroken ? last.atMs : reading.atMs - CONTROL_PERIOD_MS,
+      fromMs: reading.atMs - refresh.spanMs,
       toMs: reading.atMs,
       traffic,
       startRate,
-      nodeCount,
+      nodeCount: survey.readings.size,
       obeyed: !rule.shadow && !tick.pinned,
       refusing: tick.denied > tick.served / 4,
-      guarded: tick.shed > 0,
+      guards,
     };
     law = busyShare ? followCostModel(law as CostModel, seen) : followSearch(law as Search, seen);
-    last = reading;
+    hot = nextHot;
+  }
+  const missing = gap ?? (reading ? undefined : `no node reports ${signal}`);
+  if (busyShare && !missing) {
+    [rebound, law] = followRebound(rebound, law as CostModel, { tick, guards, target, refreshMs: refresh.spanMs });
   }
 
-  const missing = gap ?? (reading ? undefined : `no node reports ${signal}`);
-  if (!missing) trusted = law.ceiling;
-  const applies = reading || gap || !isBuiltIn(signal) || (last.atMs > 0 && nowMs - last.atMs < ABSENT_AFTER_MS);
+  // A ceiling dips while a backlog drains, and a node that then falls silent must not pin it there.
+  if (!missing && law.state !== 'draining') trusted = law.ceiling;
+  const { atMs } = refresh.last;
+  const applies = reading || gap || !isBuiltIn(signal) || (atMs > 0 && nowMs - atMs < ABSENT_AFTER_MS);
   return {
     signal,
     target,
@@ -120,6 +112,6 @@ export function watchSignal(tick: Tick, traffic: Traffic, signal: string, target
     proposal: law,
     rate: applies ? Math.min(law.ceiling, trusted) * law.share : undefined,
     gap: !reading || law.ceiling >= trusted ? missing : undefined,
-    memory: { law, last, trusted, unbounded, gathering },
+    memory: { law, refresh, rebound, hot, trusted, unbounded },
   };
 }

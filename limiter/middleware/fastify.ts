@@ -3,6 +3,7 @@ import type { Decision } from '../decision.ts';
 import type { Limiter } from '../limiter.ts';
 import { asError, createGate, type GateOptions } from './gate.ts';
 import { describeRequest } from './identity.ts';
+import { endWith } from './node-gate.ts';
 
 export interface RateLimitOptions extends GateOptions<FastifyRequest> {
   /** Sends a refusal with `reply.send`, in place of the default. The status and the headers are already set. */
@@ -19,8 +20,10 @@ export function rateLimit(
   return (request, reply, done) => {
     gate(request, request.raw, describeRequest(request.raw, request.originalUrl))
       .then((verdict) => {
-        if (verdict) reply.headers(verdict.headers);
-        if (!verdict?.refusal) return done();
+        if (!verdict) return done();
+        endWith(reply.raw, verdict);
+        reply.headers(verdict.headers);
+        if (!verdict.refusal) return done();
         reply.code(429);
         if (options.onRefused) return options.onRefused(request, reply, verdict.decision);
         reply.type(verdict.refusal.contentType).send(verdict.refusal.body);

@@ -5,6 +5,7 @@ import { Mistake, readOption, under } from '../../config/mistake.ts';
 import { readChoice, readFields, readWhole } from '../../config/read.ts';
 import { type Identity, MAX_AMOUNT } from '../../config/rule.ts';
 import type { Attributes, Decision } from '../decision.ts';
+import type { Begun } from '../guard/guards.ts';
 import type { Limiter } from '../limiter.ts';
 import { type Answer, answerTo, HEADER_STYLES, type HeaderStyle } from './answer.ts';
 import { type HttpRequest, headerOf, identifier } from './identity.ts';
@@ -26,9 +27,7 @@ export interface GateOptions<Request> {
   headers?: Record<string, string>;
 }
 
-export interface Verdict extends Answer {
-  decision: Decision;
-}
+export interface Verdict extends Answer, Begun {}
 
 /**
  * Resolves to undefined for a request that is not to be checked. `carrier` is the object that lives as long as the
@@ -74,7 +73,7 @@ export function createGate<Request>(
   options: GateOptions<Request>,
   ownHooks: string[] = [],
 ): Gate<Request> {
-  if (typeof limiter?.check !== 'function') {
+  if (typeof limiter?.begin !== 'function') {
     throw new HeadgateError('HEADGATE_CONFIG', 'rateLimit needs a limiter first: pass `await createLimiter(...)`.');
   }
   const { identity, cost, style } = readOptions(options, ownHooks);
@@ -98,9 +97,11 @@ export function createGate<Request>(
 
     const attributes = identify(http);
     if (options.attributes) Object.assign(attributes, await options.attributes(request));
-    const decision = await limiter.check(attributes, { cost: typeof cost === 'number' ? cost : await cost(request) });
+    const { decision, end } = await limiter.begin(attributes, {
+      cost: typeof cost === 'number' ? cost : await cost(request),
+    });
     options.onDecision?.(request, decision);
     const { headers, refusal } = answerTo(limiter, decision, style, headerOf(http.headers, 'accept'));
-    return { decision, headers, refusal };
+    return { decision, end, headers, refusal };
   };
 }

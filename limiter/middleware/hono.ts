@@ -45,14 +45,14 @@ export function rateLimit<E extends Env = Env>(
       headers: context.req.header(),
     });
     if (!verdict) return next();
-    const { decision, headers, refusal } = verdict;
+    const { decision, end, headers, refusal } = verdict;
     if (refusal) {
       context.status(429);
       context.res = options.onRefused
         ? await options.onRefused(context, decision)
         : context.body(refusal.body, 429, { 'content-type': refusal.contentType });
     } else {
-      await next();
+      await next().finally(end);
     }
     // Set last, since a handler that returns a Response of its own drops the headers set before it.
     for (const name in headers) context.header(name, headers[name]);

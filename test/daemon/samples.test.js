@@ -41,7 +41,7 @@ test('an agent reports readings and failures, keeps the time of an unrefreshed r
 test('the busiest app speaks for its host, which is a node of its own when it has no agent', async () => {
   const store = await openStore(redis.setting);
   await writeSample(store, sampleOf('elsewhere', await store.now(), { cpu: 0.1 }));
-  for (const eventLoop of [0.2, 0.9, undefined, 0.4]) await new Presence(store, 'apps').report(eventLoop);
+  for (const eventLoop of [0.2, 0.9, undefined, 0.4]) await new Presence(store, 'apps').report({ eventLoop });
   const [elsewhere, appsOnly] = await nodesOf(store);
   expect(Object.keys(elsewhere.signals)).toEqual(['cpu']);
   expect(appsOnly).toMatchObject({ node: hostname(), appsOnly: true, signals: { eventLoop: { value: 0.9 } } });

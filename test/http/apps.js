@@ -1,4 +1,4 @@
-// The same app on each framework: "ok" for any path but /missing.
+// The same app on each framework: "ok" for any path but /missing, once `work` has resolved.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { createAdaptorServer } from '@hono/node-server';
@@ -12,25 +12,30 @@ import { rateLimit as forHono } from '../../limiter/middleware/hono.ts';
 import { rateLimit as forHttp } from '../../limiter/middleware/http.ts';
 
 const SERVERS = {
-  express(limiter, options) {
+  express(limiter, options, work) {
     const app = express().use(forExpress(limiter, options));
     return createServer(
-      app.use((request, response, next) => (request.url === '/missing' ? next() : response.send('ok'))),
+      app.use((request, response, next) =>
+        request.url === '/missing' ? next() : work().then(() => response.send('ok')),
+      ),
     );
   },
-  async fastify(limiter, options) {
+  async fastify(limiter, options, work) {
     const app = Fastify().addHook('onRequest', forFastify(limiter, options));
-    app.all('*', (request, reply) => (request.url === '/missing' ? reply.callNotFound() : reply.send('ok')));
+    app.all('*', (request, reply) => (request.url === '/missing' ? reply.callNotFound() : work().then(() => 'ok')));
     await app.ready();
     return app.server;
   },
-  hono(limiter, options) {
+  hono(limiter, options, work) {
     const app = new Hono().use(forHono(limiter, options)).onError((_, context) => context.text('', 500));
-    app.all('*', (context) => (context.req.path === '/missing' ? context.notFound() : new Response('ok')));
+    app.all('*', (context) =>
+      context.req.path === '/missing' ? context.notFound() : work().then(() => new Response('ok')),
+    );
     return createAdaptorServer({ fetch: app.fetch, overrideGlobalObjects: false });
   },
-  http(limiter, options) {
-    const handler = (request, response) => response.writeHead(request.url === '/missing' ? 404 : 200).end('ok');
+  http(limiter, options, work) {
+    const handler = (request, response) =>
+      work().then(() => response.writeHead(request.url === '/missing' ? 404 : 200).end('ok'));
     return createServer(forHttp(limiter, handler, options));
   },
 };
@@ -44,6 +49,6 @@ export async function serve(server, socketPath) {
   return socketPath ? { socketPath } : { port: server.address().port };
 }
 
-export async function startApp(framework, limiter, options, socketPath) {
-  return serve(await SERVERS[framework](limiter, options), socketPath);
+export async function startApp(framework, limiter, options, socketPath, work = async () => {}) {
+  return serve(await SERVERS[framework](limiter, options, work), socketPath);
 }

@@ -39,6 +39,16 @@ describe.each(FRAMEWORKS)('%s', (framework) => {
     expect(heard).toEqual([4, 4, 4]);
   });
 
+  test('tells the guard when the work of a request is over, and not before', async () => {
+    const { limiter } = await startLimiter([{ ...TEN, adaptive: { targets: { cpu: 0.8 } } }]);
+    const events = [];
+    const begin = limiter.begin.bind(limiter);
+    limiter.begin = async (...given) => ({ ...(await begin(...given)), end: () => events.push('end') });
+    const work = () => nextTurn().then(() => events.push('work'));
+    await ask(await startApp(framework, limiter, {}, undefined, work));
+    await expect.poll(() => events).toEqual(['work', 'end']);
+  });
+
   test('lets the app word the refusal', async () => {
     const { limiter } = await startLimiter([TEN]);
     const at = await startApp(framework, limiter, { cost: 11, onRefused: SEND_OWN_REFUSAL[framework] });

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { createRandom } from '../../bench/control/random.mjs';
-import { Guard } from '../../limiter/guard.ts';
+import { LoopGuard } from '../../limiter/guard/loop-guard.ts';
 
 let [nowMs, guard] = [0, undefined];
 
@@ -8,7 +8,7 @@ beforeEach(() => {
   nowMs = 0;
   vi.useFakeTimers({ toFake: ['setInterval', 'clearInterval'] });
   vi.spyOn(performance, 'now').mockImplementation(() => nowMs);
-  guard = new Guard();
+  guard = new LoopGuard();
 });
 
 afterEach(() => {

@@ -15,7 +15,7 @@ const MANY_REQUESTS = 8;
 const IDLE_SAMPLES = 100;
 
 /** Notices this process's own event loop backing up. */
-export class Guard {
+export class LoopGuard {
   #timer: NodeJS.Timeout | undefined;
   #closed = false;
   #sampledAtMs = 0;

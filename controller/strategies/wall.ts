@@ -1,0 +1,103 @@
+// What the local guards say of capacity. While they, and not the limit, hold traffic back, the service is working flat
+// out with no backlog, so the rate served is the most that it can do. A limit at that rate also holds back the traffic
+// that passes no guard, and leaves most refusals to Redis, which knows priorities and fair shares across processes.
+//
+// Idle, or with quiet guards: it proposes nothing.
+// Overloaded: the ceiling is just over the rate served, so that it takes nothing from routes that do not queue.
+// Recovering: the ceiling rises by steps that grow, since the guards make overshooting harmless, and is then dropped.
+import type { Capacity } from '../../store/control.ts';
+import type { Tick } from './strategy.ts';
+
+/** Sums of cost over the ticks that are not yet enough to judge by. `room` is what the limit had room for. */
+const NO_SPAN = { ms: 0, served: 0, room: 0, demand: 0, shed: 0 };
+
+export interface Wall {
+  /** 0 when there is none. */
+  ceiling: number;
+  /** The rate served while the guards last held traffic back, and the cost that it was measured on. */
+  perSecond: number;
+  evidence: number;
+  /** True when they did in the last span, and when its rate was set aside as odd. */
+  holding: boolean;
+  odd: boolean;
+  /** The last rise, as a share of the ceiling. */
+  step: number;
+  /** The share of demand that they shed in the last span. */
+  shedShare: number;
+  /** How much longer the guards are taken to be there, after they last shed. */
+  guardedMs: number;
+  span: typeof NO_SPAN;
+}
+
+/** What the laws need to know of the guards. */
+export interface Guards {
+  /** They have shed lately, so no long backlog can form. */
+  present: boolean;
+  /** They see a queue now. */
+  shedding: boolean;
+  /** They, and not the limit, hold traffic back. */
+  holding: boolean;
+  /** The rate that they held it to; 0 until that is measured. */
+  rate: number;
+}
+
+const NO_CEILING = { ceiling: 0, perSecond: 0, evidence: 0, holding: false, odd: false, step: 0 };
+export const NO_WALL: Wall = { ...NO_CEILING, shedShare: 0, guardedMs: 0, span: NO_SPAN };
+
+/** A span waits for this much served cost, or this long. */
+const SPAN_COST = 25;
+const SPAN_MS = 3000;
+/** Guards hold traffic back when they shed this share of demand, and less than this share of the limit is served. */
+const SHEDDING = 0.05;
+const UNDER_LIMIT = 0.97;
+const FIRST_STEP = 0.02;
+const STEP_GROWTH = 2.5;
+/** The ceiling is dropped at this many times the wall. */
+const REACH = 2;
+/** Rates this close to each other are measures of one wall, and are averaged. */
+const SAME_WITHIN = 0.18;
+const GAIN = 0.4;
+const GUARDED_MS = 60_000;
+
+function meet(wall: Wall, { ms, served }: Wall['span']): Wall {
+  const rate = (Math.max(1, served) * 1000) / ms;
+  const same = Math.abs(rate - wall.perSecond) < SAME_WITHIN * wall.perSecond;
+  // One odd span may be a hiccup, or only partly at the wall, or one in which the guards emptied the queue.
+  if (!same && !wall.odd && (wall.perSecond === 0 || rate < wall.perSecond))
+    return { ...wall, holding: true, odd: true };
+  const perSecond = same ? wall.perSecond + (rate - wall.perSecond) * GAIN : rate;
+  const evidence = Math.round((same ? wall.evidence : 0) + served);
+  return { ...wall, holding: true, odd: false, perSecond, ceiling: (1 + FIRST_STEP) * perSecond, evidence, step: 0 };
+}
+
+function rise(wall: Wall): Wall {
+  const step = wall.shedShare >= SHEDDING ? FIRST_STEP : Math.max(FIRST_STEP, wall.step) * STEP_GROWTH;
+  const ceiling = wall.ceiling * (1 + step);
+  return ceiling >= REACH * wall.perSecond
+    ? { ...wall, ...NO_CEILING }
+    : { ...wall, holding: false, odd: false, step, ceiling };
+}
+
+export function capacityOfWall({ perSecond, evidence }: Wall): Capacity {
+  return { perSecond, low: (1 - SAME_WITHIN) * perSecond, high: (1 + SAME_WITHIN) * perSecond, evidence };
+}
+
+export function guardsOf({ guardedMs, shedShare, holding, odd, perSecond }: Wall): Guards {
+  return { present: guardedMs > 0, shedding: shedShare >= SHEDDING, holding, rate: odd ? 0 : perSecond };
+}
+
+/** `limitRate` is the limit that was in force, in cost a second. */
+export function followWall(before: Wall, { elapsedMs, served, denied, shed }: Tick, limitRate: number): Wall {
+  const span = {
+    ms: before.span.ms + elapsedMs,
+    served: before.span.served + served,
+    room: before.span.room + (limitRate * elapsedMs) / 1000,
+    demand: before.span.demand + served + denied,
+    shed: before.span.shed + shed,
+  };
+  const guardedMs = shed > 0 ? GUARDED_MS : Math.max(0, before.guardedMs - elapsedMs);
+  if (span.ms <= 0 || (span.served < SPAN_COST && span.ms < SPAN_MS)) return { ...before, guardedMs, span };
+  const wall = { ...before, guardedMs, span: NO_SPAN, shedShare: span.shed / Math.max(span.demand, 1) };
+  const holding = wall.shedShare >= SHEDDING && span.served + 2 < UNDER_LIMIT * span.room;
+  return holding ? meet(wall, span) : rise(wall);
+}
