@@ -67,6 +67,8 @@ export interface Depth {
 const ADAPTIVE_BURST_MS = 50;
 // Poisson arrivals at half the limit overrun a bucket of this size about once in 10,000 requests.
 const ADAPTIVE_BURST_FLOOR = 8;
+// A tenant may run half a rung ahead of the round, and one under its share must seldom do so by chance.
+const FAIR_BURST_FLOOR = 12;
 
 /** Priority classes, and tenants over and under their share, each reach one rung deeper into the bucket. */
 export function rungsOf(rule: Rule): number {
@@ -82,5 +84,6 @@ export function depthOf(rule: Rule): Depth {
   if (rule.burst !== undefined) return { floor: rule.burst, ratio: 0 };
   if (!hasPacedBurst(rule)) return { floor: 0, ratio: 1 };
   const rungs = rungsOf(rule);
-  return { floor: ADAPTIVE_BURST_FLOOR * rungs, ratio: (ADAPTIVE_BURST_MS * rungs) / rule.windowMs };
+  const floor = rule.fair === undefined ? ADAPTIVE_BURST_FLOOR : FAIR_BURST_FLOOR;
+  return { floor: floor * rungs, ratio: (ADAPTIVE_BURST_MS * rungs) / rule.windowMs };
 }

@@ -6,6 +6,7 @@
 // Overloaded: the ceiling is just over the rate served, so that it takes nothing from routes that do not queue.
 // Recovering: the ceiling rises by steps that grow, since the guards make overshooting harmless, and is then dropped.
 import type { Capacity } from '../../store/control.ts';
+import { answerMsOf } from './fleet.ts';
 import type { Tick } from './strategy.ts';
 
 /** Sums of cost over the ticks that are not yet enough to judge by. `room` is what the limit had room for. */
@@ -24,14 +25,14 @@ export interface Wall {
   step: number;
   /** The share of demand that they shed in the last span. */
   shedShare: number;
-  /** How much longer the guards are taken to be there, after they last shed. */
+  /** How much longer the guards are taken to be there, after they last shed or timed answers. */
   guardedMs: number;
   span: typeof NO_SPAN;
 }
 
 /** What the laws need to know of the guards. */
 export interface Guards {
-  /** They have shed lately, so no long backlog can form. */
+  /** They are there, so no long backlog can form. */
   present: boolean;
   /** They see a queue now. */
   shedding: boolean;
@@ -87,7 +88,8 @@ export function guardsOf({ guardedMs, shedShare, holding, odd, perSecond }: Wall
 }
 
 /** `limitRate` is the limit that was in force, in cost a second. */
-export function followWall(before: Wall, { elapsedMs, served, denied, shed }: Tick, limitRate: number): Wall {
+export function followWall(before: Wall, tick: Tick, limitRate: number): Wall {
+  const { elapsedMs, served, denied, shed } = tick;
   const span = {
     ms: before.span.ms + elapsedMs,
     served: before.span.served + served,
@@ -95,7 +97,8 @@ export function followWall(before: Wall, { elapsedMs, served, denied, shed }: Ti
     demand: before.span.demand + served + denied,
     shed: before.span.shed + shed,
   };
-  const guardedMs = shed > 0 ? GUARDED_MS : Math.max(0, before.guardedMs - elapsedMs);
+  const heard = shed > 0 || (tick.rule.adaptive.guard && answerMsOf(tick.nodes, tick.nowMs) !== undefined);
+  const guardedMs = heard ? GUARDED_MS : Math.max(0, before.guardedMs - elapsedMs);
   if (span.ms <= 0 || (span.served < SPAN_COST && span.ms < SPAN_MS)) return { ...before, guardedMs, span };
   const wall = { ...before, guardedMs, span: NO_SPAN, shedShare: span.shed / Math.max(span.demand, 1) };
   const holding = wall.shedShare >= SHEDDING && span.served + 2 < UNDER_LIMIT * span.room;

@@ -25,12 +25,15 @@ export class LoopGuard {
   #clearingLagMs = 0;
   /** The latest lag if the loop is backing up, else 0. */
   #backlogMs = 0;
+  /** True when the loop was backing up in the turn before too, so that shedding the least important did not do. */
+  #lasting = false;
 
   /** `priority` runs from 0, the most important class, to 1, the least. */
   sheds(priority: number): boolean {
     if (!this.#timer && !this.#closed) this.#start();
     this.#checks += 1;
     this.#idleSamples = 0;
+    if (priority < 1 && !this.#lasting) return false;
     return this.#backlogMs > MOST_IMPORTANT_LAG_MS - (MOST_IMPORTANT_LAG_MS - LEAST_IMPORTANT_LAG_MS) * priority;
   }
 
@@ -58,6 +61,7 @@ export class LoopGuard {
     this.#sampledAtMs = nowMs;
     const busy = lagMs > BUSY_LAG_MS;
     const notClearing = this.#clearingLagMs > 0 && lagMs >= this.#clearingLagMs;
+    this.#lasting = this.#backlogMs > LEAST_IMPORTANT_LAG_MS;
     this.#backlogMs = notClearing && this.#checks >= MANY_REQUESTS ? lagMs : 0;
     this.#clearingLagMs = busy ? CLEARING * Math.max(lagMs, this.#clearingLagMs) : 0;
     if (!busy) this.#checks = 0;

@@ -76,6 +76,18 @@ test('sheds the least important first', () => {
   expect(share(0)).toBeLessThan(share(1) / 5);
 });
 
+test('spares the most important while shedding the rest is enough, however long a turn gets', () => {
+  const priority = (index) => Math.min(1, index % 15);
+  const requests = runTurns({ perSecond: 300, seconds: 30, workMs: () => 8, priority });
+  expect(shedOf(requests).length).toBeGreaterThan(0.4 * requests.length);
+  expect(shedOf(requests).filter(({ rank }) => rank === 0).length).toBeLessThan(0.01 * (requests.length / 15));
+});
+
+test('sheds the most important too when they alone are too many', () => {
+  const requests = runTurns({ perSecond: 200, seconds: 30, workMs: () => 8, priority: () => 0 });
+  expect(Math.max(...requests.filter(({ shed }) => !shed).map(({ waitMs }) => waitMs))).toBeLessThan(600);
+});
+
 test('keeps no timer while idle or once closed', () => {
   expect(vi.getTimerCount()).toBe(0);
   guard.sheds(1);
