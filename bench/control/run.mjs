@@ -1,14 +1,17 @@
 // Scores the production strategy against known control laws, in simulation.
-//   npm run bench:control -- [--seeds 5] [--services 100] [--first-seed 5000] [--svg docs/benchmarks/control.svg]
+//   npm run bench:control -- [--seeds 5] [--services 100] [--runs 25] [--first-seed 5000] [--svg FILE]
 // Each baseline gets the one setting with the least mean harm on the tuning seed, and is then scored, as Headgate
 // is, on other seeds and on randomly drawn services.
 import { writeFileSync } from 'node:fs';
 import { parseArgs } from 'node:util';
 import { depthOf } from '../../dist/config/rule.js';
 import { steer } from '../../dist/controller/strategies/steer.js';
+import { AnswerTimes } from '../../dist/limiter/guard/answer-times.js';
+import { Flights } from '../../dist/limiter/guard/flights.js';
 import { COLOURS, chart } from '../chart.mjs';
 import { median } from '../statistics.mjs';
 import { BASELINES } from './baselines.mjs';
+import { EVENTS, secondsToSettle } from './convergence.mjs';
 import { headgateLaw } from './limit-law.mjs';
 import { randomScenario, SCENARIOS } from './scenarios.mjs';
 import { PERIOD, simulate } from './simulate.mjs';
@@ -18,6 +21,7 @@ const TUNING_SEED = 1;
 const { values: options } = parseArgs({
   options: {
     seeds: { type: 'string', default: '5' },
+    runs: { type: 'string', default: '25' },
     services: { type: 'string', default: '100' },
     'first-seed': { type: 'string', default: '5000' },
     svg: { type: 'string' },
@@ -35,8 +39,13 @@ function tune(name, { create, settings }) {
   return create(best);
 }
 
+const OURS = {
+  Headgate: headgateLaw({ steer, depthOf, guard: { Flights, AnswerTimes } }),
+  'rate only': headgateLaw({ steer, depthOf }),
+};
+
 const laws = {
-  Headgate: headgateLaw({ steer, depthOf }),
+  ...OURS,
   ...Object.fromEntries(Object.entries(BASELINES).map(([name, baseline]) => [name, tune(name, baseline)])),
 };
 
@@ -53,7 +62,7 @@ const scoreAll = (scenario, seed) =>
 const across = (runs, key, summarise = mean) => runs[0].map((_, law) => summarise(runs.map((run) => run[law][key])));
 
 function printRow(label, shares) {
-  const lead = shares[0] - Math.min(...shares.slice(1));
+  const lead = shares[0] - Math.min(...shares.slice(Object.keys(OURS).length));
   console.log(`| ${[label, ...shares.map(percent), `${lead > 0 ? '+' : ''}${percent(lead)}`].join(' | ')} |`);
 }
 
@@ -76,6 +85,20 @@ for (const measures of ['cpu', 'p99', undefined]) {
   if (runs.length === 0) continue;
   printRow(`${runs.length} random services${measures ? `, ${measures} target` : ''}: mean`, across(runs, 'harm'));
   if (!measures) printRow('the same: median', across(runs, 'harm', median));
+}
+
+console.log('\n| event | aim | Headgate: median | worst | in time | rate only: median | worst | in time |');
+console.log(`| --- |${' ---: |'.repeat(7)}`);
+for (const [name, event] of Object.entries(EVENTS)) {
+  const cells = Object.values(OURS).flatMap((law) => {
+    const times = seedsOf(options.runs).map((seed) => secondsToSettle(event, law, seed));
+    return [
+      median(times),
+      Math.max(...times),
+      `${times.filter((time) => time <= event.aim).length} of ${times.length}`,
+    ];
+  });
+  console.log(`| ${[name, event.aim, ...cells].join(' | ')} |`);
 }
 
 function panelOf(title) {

@@ -56,6 +56,7 @@ function createAgent(scenario, random, node, latencies) {
 
 /**
  * `createLaw(scenario)` gives `{ admits(t, node, index), tick({ t, served, denied, reports }), done?, limit? }`.
+ * Its `start(t, index)`, if any, hears of each admitted request, and returns what to call with the time of the answer.
  * Returns the harm and a row for each period.
  */
 export function simulate(rawScenario, createLaw, seed) {

@@ -34,7 +34,9 @@ export const adaptiveSchema = section({
   perNode: whole(1, MAX_AMOUNT).optional().describe('per-node: what one node can take in a window.'),
   headroom: field(readHeadroom, SCALAR).optional().describe('per-node: the share kept spare. Default: 0.2.'),
   warmup: duration(1, DAY_MS).optional().describe('Ramp up over this long after a start or a long idle.'),
-  guard: flag().default(true).describe('Shed inside a process whose event loop is backing up. Default: true.'),
+  guard: flag()
+    .default(true)
+    .describe('Shed inside a process whose event loop, or whose work in flight, is backing up. Default: true.'),
 });
 
 type Draft = z.output<typeof adaptiveSchema>;

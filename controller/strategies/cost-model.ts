@@ -6,8 +6,8 @@
 //   All the work admitted meanwhile is then done, and the whole stretch is one true point on the line.
 // Recovering: the ceiling goes straight to the low end of what the line allows.
 import type { Capacity } from '../../store/control.ts';
-import { delayOf, type Fit, guessFit, type Held, lineOf, pointOf, refit } from './delays.ts';
-import { busyAt, type Doubt, hasSlope, type Line, rangeAt } from './line.ts';
+import { delayOf, type Fit, guessFit, type Held, lineOf, pointOf, refit, refitToStretch } from './delays.ts';
+import { busyAt, type Doubt, hasSlope, type Line, rangeAt, rateAt } from './line.ts';
 import { BLIP_MS, clamp, isUnexplained, type Observation, type Proposal } from './observation.ts';
 import { drainShare, findOnset, isStillSaturated } from './saturation.ts';
 import { latestRate } from './traffic.ts';
@@ -42,6 +42,7 @@ const BLIP_RISE = 0.12;
 const ACTING_DOUBT: Doubt = { level: 0.5, cost: 1.5 };
 const REPORTED_DOUBT: Doubt = { level: 2, cost: 2 };
 const WARY_MS = 3000;
+const WARY_SHARE = 0.96;
 
 const CALM = { share: 1, held: { ms: 0, busy: 0 }, saturations: 0, onsetMs: 0 };
 
@@ -76,7 +77,7 @@ function capacityOf(
   evidence: number,
 ): Capacity | undefined {
   const [low, high] = rangeAt(line, rate, target, REPORTED_DOUBT);
-  const perSecond = Math.max(0, (target - line.background) / line.cost);
+  const perSecond = rateAt(line, target);
   if (!hasSlope(line, REPORTED_DOUBT)) return undefined;
   return { perSecond: clamp(perSecond, low, high), low, high, evidence, unitCost: line.cost * nodeCount };
 }
@@ -85,12 +86,17 @@ function capacityOf(
 function learn(model: CostModel, seen: Observation): CostModel {
   const { held, bound } = model;
   const drained = model.state === 'draining';
-  const fit = refit(model.fit, held, seen, drained);
+  const fit = drained
+    ? refitToStretch(model.fit, held, seen, model.evidence >= POINT_COST)
+    : refit(model.fit, held, seen);
   const line = lineOf(fit);
   const { rate, seconds } = pointOf(held, seen, delayOf(fit));
   const evidence = Math.round(model.evidence + rate * seconds);
-  const waryMs = drained && !seen.guards.present ? WARY_MS : Math.max(0, model.waryMs - held.ms);
-  const ceiling = Math.min(moveCeiling(model.ceiling, line, rate, seen), waryMs > 0 ? bound : Infinity);
+  const wary = drained && !seen.guards.present;
+  const waryMs = wary ? WARY_MS : Math.max(0, model.waryMs - held.ms);
+  // A stretch measures the cost roughly, and a ceiling that is too high would start another.
+  const from = wary ? Math.min(model.ceiling, WARY_SHARE * rateAt(line, seen.target)) : model.ceiling;
+  const ceiling = Math.min(moveCeiling(from, line, rate, seen), waryMs > 0 ? bound : Infinity);
   const capacity = capacityOf(line, rate, seen, evidence);
   const state = capacity ? 'measured' : 'learning';
   return { ...CALM, ceiling, state, capacity, fit, lastRate: rate, evidence, waryMs, bound };

@@ -2,7 +2,7 @@
 // that predicts best is used.
 import { CONTROL_PERIOD_MS } from '../../config/settings.ts';
 import { fitPoint, guessLine, type Line, type Point } from './line.ts';
-import type { Observation } from './observation.ts';
+import { type Observation, SLOW_MS } from './observation.ts';
 import { rateBetween } from './traffic.ts';
 
 export interface Fit {
@@ -23,6 +23,11 @@ const SWITCH_LOSS = 7;
 const LATER_LOSS = 0.5;
 /** What counts against a delay when the signal answered a cut sooner than that. */
 const TOO_LATE_LOSS = 16;
+/** When capacity halves, the stretch lasts about this long, plus this many times the delay. */
+const PROMPT_STRETCH_MS = 2500;
+const STRETCH_PER_DELAY = 1.6;
+/** What counts against a delay for each second that it is from the one that a stretch suggests. */
+const UNLIKELY_LOSS = 4;
 /** The variance that chance adds to a served cost, as a share of a Poisson count's. */
 const CHANCE = 0.05;
 /** How far from its supposed time a reading may have been taken. */
@@ -54,18 +59,31 @@ export function pointOf(held: Held, { traffic, toMs }: Observation, delayMs: num
   return { rate, rateVariance: timing ** 2 + (CHANCE * rate) / seconds, busy: held.busy, seconds };
 }
 
-/** `saturated` is true when the held readings are a saturated stretch and the one that ended it. */
-export function refit(before: Fit, held: Held, seen: Observation, saturated: boolean): Fit {
-  const lines = before.lines.map((line, index) => {
-    const delayMs = DELAYS_MS[index] ?? 0;
-    const fitted = fitPoint(line, pointOf(held, seen, delayMs));
-    if (!saturated) return fitted;
-    // A backlog delays the signal too, so such a stretch shows only that the delay is shorter than itself.
-    const tooLate = delayMs >= held.ms - CONTROL_PERIOD_MS;
-    return { ...fitted, loss: line.loss + (tooLate ? TOO_LATE_LOSS : index * LATER_LOSS) };
-  });
-  const losses = lines.map(
-    ({ loss }, index) => loss + (index === before.chosen ? 0 : SWITCH_LOSS + index * LATER_LOSS),
-  );
+function choose(lines: Line[], chosen: number): Fit {
+  const losses = lines.map(({ loss }, index) => loss + (index === chosen ? 0 : SWITCH_LOSS + index * LATER_LOSS));
   return { lines, chosen: Math.max(0, losses.indexOf(Math.min(...losses))) };
+}
+
+export function refit({ lines, chosen }: Fit, held: Held, seen: Observation): Fit {
+  return choose(
+    lines.map((line, index) => fitPoint(line, pointOf(held, seen, DELAYS_MS[index] ?? 0))),
+    chosen,
+  );
+}
+
+/**
+ * For a saturated stretch and the reading that ended it. A backlog delays the signal too, so the lines' misses say
+ * nothing of the delay, but the length of the stretch does. `known` is false if the limit before it was only a guess.
+ */
+export function refitToStretch({ lines, chosen }: Fit, held: Held, seen: Observation, known: boolean): Fit {
+  // A stretch that outlasts a deep cut is more likely a late signal than a service that got many times slower.
+  const telling = known && !seen.guards.present && seen.toMs - seen.fromMs <= SLOW_MS;
+  const likelyMs = Math.max(0, held.ms - PROMPT_STRETCH_MS) / STRETCH_PER_DELAY;
+  const fitted = lines.map((line, index) => {
+    const delayMs = DELAYS_MS[index] ?? 0;
+    const unlikely = telling ? (UNLIKELY_LOSS * Math.abs(delayMs - likelyMs)) / 1000 : index * LATER_LOSS;
+    const loss = line.loss + (delayMs >= held.ms - CONTROL_PERIOD_MS ? TOO_LATE_LOSS : unlikely);
+    return { ...fitPoint(line, pointOf(held, seen, delayMs)), loss };
+  });
+  return choose(fitted, chosen);
 }

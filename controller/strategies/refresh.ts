@@ -6,13 +6,18 @@ import { SLOW_MS } from './observation.ts';
 export interface Refresh {
   /** The last reading that was used; `atMs` is 0 before the first. */
   last: Reading;
-  /** The mean time of all nodes' readings then. The nodes that set the level change, and each samples at its own time. */
-  fleetAtMs: number;
+  /** The mean of all nodes' readings then. Unlike the level, it does not move when other nodes come to set that. */
+  fleet: Reading;
   spanMs: number;
   gathering: boolean;
 }
 
-export const NEVER: Refresh = { last: { value: 0, atMs: 0 }, fleetAtMs: 0, spanMs: 0, gathering: false };
+export const NEVER: Refresh = {
+  last: { value: 0, atMs: 0 },
+  fleet: { value: 0, atMs: 0 },
+  spanMs: 0,
+  gathering: false,
+};
 
 /** An exporter may serve one value for this long, however often it is scraped. */
 export const SLOWEST_REFRESH_MS = 16_000;
@@ -23,17 +28,17 @@ export function isRound(value: number): boolean {
 }
 
 /** The result's `last` is `reading` when that is to be used. */
-export function followRefresh(before: Refresh, reading: Reading, fleetAtMs: number, mayRepeat: boolean): Refresh {
+export function followRefresh(before: Refresh, reading: Reading, fleet: Reading, mayRepeat: boolean): Refresh {
   const { last } = before;
   const sinceMs = reading.atMs - last.atMs;
-  const cached = reading.value === last.value && !mayRepeat;
+  const cached = fleet.value === before.fleet.value && !mayRepeat;
   if (sinceMs < (cached ? SLOWEST_REFRESH_MS : CONTROL_PERIOD_MS / 2)) return { ...before, gathering: false };
   // The nodes see a slow signal change one after another. A tick later they all have, and it is one reading.
   if (last.atMs > 0 && sinceMs > SLOW_MS && !before.gathering) return { ...before, gathering: true };
-  const spanMs = Math.max(CONTROL_PERIOD_MS / 2, fleetAtMs - before.fleetAtMs);
+  const spanMs = Math.max(CONTROL_PERIOD_MS / 2, fleet.atMs - before.fleet.atMs);
   return {
     last: reading,
-    fleetAtMs,
+    fleet,
     spanMs: spanMs <= 2 * SLOWEST_REFRESH_MS ? spanMs : CONTROL_PERIOD_MS,
     gathering: false,
   };

@@ -9,15 +9,11 @@ const SATURATED = 0.95;
 const HIGH = 2;
 const SURE = 3.5;
 /** Each saturated reading multiplies the share by the target this many times. */
-const DRAIN_DEPTH = 5;
-const LEAST_SHARE = 0.07;
+const DRAIN_DEPTH = 5.5;
+const LEAST_SHARE = 0.15;
 /** A longer drain may only be a late signal. It lets more in, so that the readings to come say something. */
 const DEEP_READINGS = 4;
 const LONG_DRAIN_SHARE = 0.3;
-const LONG_DRAIN_GROWTH = 0.03;
-const LONG_DRAIN_MOST = 0.8;
-/** No signal is so late as to stay saturated for this many readings with no backlog. */
-const LASTING_READINGS = 24;
 /** Guards leave no backlog, so with them nothing is held back for this many readings. */
 const GUARDED_READINGS = 12;
 
@@ -67,7 +63,5 @@ export function drainShare(readings: number, { target, guards, obeyed }: Observa
   if (!obeyed) return 1;
   // The further the target is below saturation, the larger the jump that got there and the backlog that it left.
   const depth = guards.present ? Math.max(0, readings - GUARDED_READINGS) : DRAIN_DEPTH * readings;
-  const growing = Math.min(LONG_DRAIN_MOST, LONG_DRAIN_SHARE + (readings - DEEP_READINGS) * LONG_DRAIN_GROWTH);
-  const long = readings > LASTING_READINGS ? LONG_DRAIN_SHARE : growing;
-  return Math.max(readings > DEEP_READINGS ? long : LEAST_SHARE, target ** depth);
+  return Math.max(readings > DEEP_READINGS ? LONG_DRAIN_SHARE : LEAST_SHARE, target ** depth);
 }

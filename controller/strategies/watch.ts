@@ -78,7 +78,7 @@ export function watchSignal({ tick, traffic, guards, remembered }: Context, sign
   let law = recall(memory, 'law', busyShare ? startCostModel(trusted, target) : startSearch(trusted));
   if (reading && survey.average && tick.elapsedMs > 0) {
     const mayRepeat = isBuiltIn(signal) || (busyShare ? survey.highest === 0 : isRound(survey.highest));
-    refresh = followRefresh(refresh, reading, survey.average.atMs, mayRepeat);
+    refresh = followRefresh(refresh, reading, survey.average, mayRepeat);
   }
   if (reading === refresh.last && reading.atMs - refresh.spanMs >= rebound.staleUntilMs) {
     const seen: Observation = {

@@ -113,6 +113,30 @@ describe('nodes', () => {
     near(runLoop({ seconds: 30, offered: () => 9000, nodes }).at(-1).limit, 1875);
   });
 
+  test.each([2, 4, 30])('%i that differ by chance alone do not lower it', (count) => {
+    const nodes = (t, rate, noise) =>
+      Array.from({ length: count }, (_, index) =>
+        nodeAt(t, `n${index}`, { cpu: Math.min(1, cpuAt(rate) + 4 * noise()) }),
+      );
+    const limits = limitsOf(between(runLoop({ seconds: 120, nodes }), 20)).sort((a, b) => a - b);
+    near(limits[limits.length >> 1], 750, 0.025);
+  });
+
+  test('those that vanish without a goodbye neither cool the mean nor pin the limit in its dip', () => {
+    const live = fleet((t) => (t <= 30 ? 4 : 2));
+    const nodes = (t, rate, noise) => [...live(t, rate, noise), ...(t > 30 ? live(30, 750, () => 0).slice(2) : [])];
+    const rows = runLoop({ seconds: 55, nodes });
+    expect(at(rows, 31.5).limit).toBeLessThan(500);
+    for (const limit of limitsOf(between(rows, 40))) near(limit, 375, 0.1);
+  });
+
+  test('a cached value is acted on once, whichever of them leads', () => {
+    const cached = (t, index) => 0.8123456 + (t > 15 ? 0.02 * index : 0);
+    const nodes = (t) => [0, 1, 2, 3, 4].map((index) => nodeAt(t, `n${index}`, { own: cached(t, index) }));
+    const rows = runLoop({ rule: cpuRule({ targets: { own: 0.8 } }), seconds: 30, nodes });
+    expect(new Set(limitsOf(between(rows, 16.5))).size).toBe(1);
+  });
+
   test('the noisiest of a thousand does not set the limit, and memory stays small', () => {
     const rule = cpuRule({ max: 1e6 }, 100_000);
     const last = runLoop({ rule, seconds: 40, offered: () => 400_000, nodes: fleet(() => 1000) }).at(-1);
