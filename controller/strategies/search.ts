@@ -9,7 +9,7 @@
 //   put up with for a while.
 import { BLIP_MS, clamp, isUnexplained, NEAR, type Observation, type Proposal } from './observation.ts';
 import { BACK, followRelief, NO_RELIEF, type Relief, SLOWED, unsettle } from './relief.ts';
-import { isStuck, lengthen, NO_STRETCH, PROMPT_MS, type Stretch, wallOf } from './stretch.ts';
+import { heldRateOf, isOvertaken, isStuck, lengthen, NO_STRETCH, PROMPT_MS, type Stretch, wallOf } from './stretch.ts';
 import { rateBetween } from './traffic.ts';
 
 export interface Search extends Proposal {
@@ -46,6 +46,7 @@ const CLIMB = 0.2;
 const UNDER_WALL = 0.95;
 /** A ceiling this many times the one that it set out from has passed the last wall. */
 const PROBED = 1.06;
+const UNDER_SET_OUT = 0.97;
 const USUAL_MS = 1500;
 const SETTLES_MS = 2000;
 /** A latency is measured on the traffic that is let in, so a deeper cut would leave it blind. */
@@ -63,12 +64,13 @@ export function startSearch(rate: number): Search {
   return { ceiling: rate, state: 'learning', pace: FIRST_PACE, ...calm, ...unknown };
 }
 
-function paceAfter({ heldRate, firstRate, lastRate, ceilingBefore }: Stretch, wall: number, guarded: boolean): number {
-  if (heldRate > 0) return FIRST_PACE / 4;
+function paceAfter(stretch: Stretch, wall: number, guarded: boolean): number {
+  const { firstRate, lastRate, ceilingBefore } = stretch;
+  if (heldRateOf(stretch) > 0) return FIRST_PACE / 4;
   // A wall that traffic met far under the limit may have been a passing fault.
   if (firstRate < NEAR * ceilingBefore) return guarded ? MOST_PACE : 2 * FIRST_PACE;
   // The deeper the cut was, the rougher the wall is.
-  return clamp(FIRST_PACE * 2 * (1 - lastRate / wall) ** 2, LEAST_PACE, FIRST_PACE);
+  return Math.max(LEAST_PACE, 1.5 * FIRST_PACE * (1 - lastRate / wall) ** 2);
 }
 
 function nextPace(search: Search, { guards, fromMs, toMs }: Observation, near: boolean, climbing: boolean): number {
@@ -88,8 +90,11 @@ function endStretch(before: Search, seen: Observation, rate: number): Search {
   const turnMs = stretch.turnMs || before.turnMs;
   const wall = Math.max(wallOf(stretch, turnMs), seen.startRate / 100);
   // Where it was only a probe that went too far, the rate that it set out from is still good.
-  const probed = stretch.ceilingBefore > PROBED * before.setOutRate && wall > NEAR * before.setOutRate;
-  const ceiling = Math.max(wall * UNDER_WALL, probed ? before.setOutRate : 0);
+  const probed = stretch.ceilingBefore > PROBED * before.setOutRate && wall > SLOWED * before.setOutRate;
+  const ceiling = Math.max(
+    wall * UNDER_WALL,
+    probed && stretch.peak < 2 * seen.target ? UNDER_SET_OUT * before.setOutRate : 0,
+  );
   const high = Math.max(ceiling, stretch.ceilingBefore);
   return {
     ...before,
@@ -139,9 +144,14 @@ function cut(before: Search, seen: Observation, rate: number, target: number): S
   const opening = before.state !== 'draining';
   // The guards may already have cut the rate. A doubt that has lasted is part of the stretch.
   const firstRate = seen.guards.holding ? Math.max(rate, before.usualRate) : rate;
-  const { ms, cost } = before.stretch;
+  const { ms, cost } = opening ? before.stretch : NO_STRETCH;
   const opened = { ...NO_STRETCH, ms, cost, firstRate, ceilingBefore: before.ceiling };
-  const stretch = lengthen(opening ? opened : before.stretch, seen, rate, target);
+  const stretch = lengthen(
+    opening || isOvertaken(before.stretch, seen.value, target) ? opened : before.stretch,
+    seen,
+    rate,
+    target,
+  );
   const search: Search = { ...before, stretch, state: 'draining' };
   const unexplained = opening && isUnexplained(seen, rate, search.usualRate, search.ceiling);
   if (unexplained && (stretch.ms < BLIP_MS || rate === 0)) return { ...search, state: 'doubting' };
@@ -158,7 +168,7 @@ function cut(before: Search, seen: Observation, rate: number, target: number): S
     return { ...search, ...tolerance, ...calm, ceiling, setOutRate: UNDER_WALL * ceiling, state: 'futile' };
   }
   // The guards hold the queue, and their next tick gives the wall.
-  if (seen.guards.holding && stretch.heldRate === 0) return search;
+  if (seen.guards.holding && heldRateOf(stretch) === 0) return search;
   // Gentle just over the target, where it may be noise, and steep far over it, where a backlog has formed.
   const excess = Math.min(seen.value / target - 1, seen.guards.present ? GUARDED_EXCESS : Infinity);
   const lasting = LASTING_CUT ** (Math.max(0, stretch.ms - search.turnMs - SETTLES_MS) / 1000);
@@ -166,7 +176,7 @@ function cut(before: Search, seen: Observation, rate: number, target: number): S
   // With the share at its least, only the ceiling can take a lasting cut further.
   const deeper =
     share === LEAST_SHARE && stretch.ms > 2 * SETTLES_MS ? LASTING_CUT ** ((seen.toMs - seen.fromMs) / 1000) : 1;
-  return { ...search, ceiling: Math.min(search.ceiling * deeper, stretch.heldRate || stretch.firstRate), share };
+  return { ...search, ceiling: Math.min(search.ceiling * deeper, heldRateOf(stretch) || stretch.firstRate), share };
 }
 
 export function followSearch(before: Search, seen: Observation): Search {

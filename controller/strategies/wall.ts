@@ -18,9 +18,10 @@ export interface Wall {
   /** The rate served while the guards last held traffic back, and the cost that it was measured on. */
   perSecond: number;
   evidence: number;
-  /** True when they did in the last span, and when its rate was set aside as odd. */
+  /** True when they did in the last span. */
   holding: boolean;
-  odd: boolean;
+  /** The rate of that span if it was set aside as odd, else 0. */
+  oddRate: number;
   /** The last rise, as a share of the ceiling. */
   step: number;
   /** The share of demand that they shed in the last span. */
@@ -42,7 +43,7 @@ export interface Guards {
   rate: number;
 }
 
-const NO_CEILING = { ceiling: 0, perSecond: 0, evidence: 0, holding: false, odd: false, step: 0 };
+const NO_CEILING = { ceiling: 0, perSecond: 0, evidence: 0, holding: false, oddRate: 0, step: 0 };
 export const NO_WALL: Wall = { ...NO_CEILING, shedShare: 0, guardedMs: 0, span: NO_SPAN };
 
 /** A span waits for this much served cost, or this long. */
@@ -60,15 +61,18 @@ const SAME_WITHIN = 0.18;
 const GAIN = 0.4;
 const GUARDED_MS = 60_000;
 
+const isSame = (rate: number, known: number): boolean => Math.abs(rate - known) < SAME_WITHIN * known;
+
 function meet(wall: Wall, { ms, served }: Wall['span']): Wall {
   const rate = (Math.max(1, served) * 1000) / ms;
-  const same = Math.abs(rate - wall.perSecond) < SAME_WITHIN * wall.perSecond;
-  // One odd span may be a hiccup, or only partly at the wall, or one in which the guards emptied the queue.
-  if (!same && !wall.odd && (wall.perSecond === 0 || rate < wall.perSecond))
-    return { ...wall, holding: true, odd: true };
-  const perSecond = same ? wall.perSecond + (rate - wall.perSecond) * GAIN : rate;
+  const same = isSame(rate, wall.perSecond);
+  // One low span may be a hiccup, or only partly at the wall, or one in which the guards emptied the queue.
+  const low = !same && (wall.perSecond === 0 || rate < wall.perSecond);
+  if (low && wall.oddRate === 0) return { ...wall, holding: true, oddRate: rate };
+  const perSecond = same ? wall.perSecond + (rate - wall.perSecond) * GAIN : Math.max(rate, wall.oddRate);
   const evidence = Math.round((same ? wall.evidence : 0) + served);
-  return { ...wall, holding: true, odd: false, perSecond, ceiling: (1 + FIRST_STEP) * perSecond, evidence, step: 0 };
+  const oddRate = isSame(rate, perSecond) ? 0 : rate;
+  return { ...wall, holding: true, oddRate, perSecond, ceiling: (1 + FIRST_STEP) * perSecond, evidence, step: 0 };
 }
 
 function rise(wall: Wall): Wall {
@@ -76,15 +80,15 @@ function rise(wall: Wall): Wall {
   const ceiling = wall.ceiling * (1 + step);
   return ceiling >= REACH * wall.perSecond
     ? { ...wall, ...NO_CEILING }
-    : { ...wall, holding: false, odd: false, step, ceiling };
+    : { ...wall, holding: false, oddRate: 0, step, ceiling };
 }
 
 export function capacityOfWall({ perSecond, evidence }: Wall): Capacity {
   return { perSecond, low: (1 - SAME_WITHIN) * perSecond, high: (1 + SAME_WITHIN) * perSecond, evidence };
 }
 
-export function guardsOf({ guardedMs, shedShare, holding, odd, perSecond }: Wall): Guards {
-  return { present: guardedMs > 0, shedding: shedShare >= SHEDDING, holding, rate: odd ? 0 : perSecond };
+export function guardsOf({ guardedMs, shedShare, holding, oddRate, perSecond }: Wall): Guards {
+  return { present: guardedMs > 0, shedding: shedShare >= SHEDDING, holding, rate: oddRate > 0 ? 0 : perSecond };
 }
 
 /** `limitRate` is the limit that was in force, in cost a second. */
