@@ -27,12 +27,14 @@ export interface Level {
 const HOTTER = 0.15;
 const FOLLOWED = 8;
 const LEAD_GAIN = 0.25;
-const NOISE_GAIN = 0.1;
+const NOISE_GAIN = 0.05;
 const FIRST_NOISE = 0.06 ** 2;
-const LEAST_NOISE = 0.03 ** 2;
+const LEAST_NOISE = 0.036 ** 2;
 /** In standard deviations of one reading: a smoothed lead counts from the first of these, and fully from the second. */
-const DOUBTFUL_LEAD = 0.8;
-const SURE_LEAD = 1.6;
+const DOUBTFUL_LEAD = 1;
+const SURE_LEAD = 1.8;
+/** A lead counts at once when it is this many more than the largest that chance gives among so many nodes. */
+const JUMP = 3;
 
 const mean = (values: number[]): number => values.reduce((sum, value) => sum + value, 0) / values.length;
 
@@ -43,8 +45,11 @@ export function recallHotNodes(memory: unknown): HotNodes {
   return { leads: Array.isArray(leads) ? leads.filter(isLead) : [], noise };
 }
 
-/** `scale` is the size of a level that matters, such as the target. */
-export function levelOf(survey: Survey, before: HotNodes, scale: number): Level {
+/**
+ * `scale` is the size of a level that matters, such as the target. `guarded` nodes can hold out for a few readings, so
+ * with them only a lead that has lasted counts.
+ */
+export function levelOf(survey: Survey, before: HotNodes, scale: number, guarded = false): Level {
   const { readings, hottest, average, highest, highestStarting } = survey;
   if (!average) return { gap: survey.gap, hot: before };
   const gap = survey.gap ?? (highestStarting > highest + HOTTER * scale ? 'a node is still starting' : undefined);
@@ -54,13 +59,13 @@ export function levelOf(survey: Survey, before: HotNodes, scale: number): Level 
   const unknownLead = known.size < FOLLOWED ? 0 : Math.min(...known.values());
   const newcomers = hottest.slice(0, FOLLOWED).filter((node) => !known.has(node));
   const deviation = Math.sqrt(before.noise);
-  const chance = (2 + Math.sqrt(2 * Math.log(readings.size))) * deviation;
+  const chance = (JUMP + Math.sqrt(2 * Math.log(readings.size))) * deviation;
 
   const nodes = [...known.keys(), ...newcomers.slice(0, Math.max(1, FOLLOWED - known.size))].map((node) => {
     const reading = readings.get(node) as Reading;
     const expected = known.get(node) ?? unknownLead;
     const miss = (reading.value - average.value) / unit - expected;
-    const jumped = Math.abs(miss) > chance;
+    const jumped = !guarded && Math.abs(miss) > chance;
     return { node, reading, miss, lead: expected + (jumped ? 1 : LEAD_GAIN) * miss, counts: jumped || known.has(node) };
   });
   nodes.sort((a, b) => b.lead - a.lead);

@@ -39,7 +39,7 @@ const JUMP = 5;
 const BIAS_GAIN = 0.3;
 const BIASED = 1.8;
 /** A miss past JUMP sets the alert, which takes this share off both thresholds. */
-const ALERT_SHARE = 0.55;
+const ALERT_SHARE = 0.6;
 const ALERT_KEPT = 0.96;
 /** Drift in a second, as a standard deviation: of the background, and of the cost relative to itself. */
 const BACKGROUND_DRIFT = 0.003;

@@ -70,7 +70,7 @@ function paceAfter(stretch: Stretch, wall: number, guarded: boolean): number {
   // A wall that traffic met far under the limit may have been a passing fault.
   if (firstRate < NEAR * ceilingBefore) return guarded ? MOST_PACE : 2 * FIRST_PACE;
   // The deeper the cut was, the rougher the wall is.
-  return Math.max(LEAST_PACE, 1.5 * FIRST_PACE * (1 - lastRate / wall) ** 2);
+  return clamp(2 * FIRST_PACE * (1 - lastRate / wall) ** 2, LEAST_PACE, FIRST_PACE);
 }
 
 function nextPace(search: Search, { guards, fromMs, toMs }: Observation, near: boolean, climbing: boolean): number {
@@ -134,6 +134,9 @@ function rise(search: Search, seen: Observation, rate: number, target: number): 
   if (fall > 1 && near) [ceiling, pace] = [from * fall, Math.max(pace, 2 * FIRST_PACE)];
   const former = BACK * relief.servedRate;
   if (relief.slowed && ceiling >= former) [ceiling, pace] = [former, 2 * LEAST_PACE];
+
+  // The guards have found the wall before the signal could.
+  if (seen.guards.holding && near) [ceiling, pace] = [from * UNDER_WALL, LEAST_PACE];
 
   const capacity = search.capacity && ceiling <= search.capacity.high ? search.capacity : undefined;
   const state = capacity && ceiling < 1.1 * capacity.perSecond ? 'measured' : near ? 'probing' : 'learning';

@@ -1,10 +1,10 @@
 // What the local guards say of capacity. While they, and not the limit, hold traffic back, the service is working flat
-// out with no backlog, so the rate served is the most that it can do. A limit at that rate also holds back the traffic
-// that passes no guard, and leaves most refusals to Redis, which knows priorities and fair shares across processes.
+// out with no backlog, so the rate served is the most that it can do. A limit near that rate also holds back the
+// traffic that passes no guard, and bounds what gets in before a guard has seen its queue.
 //
 // Idle, or with quiet guards: it proposes nothing.
-// Overloaded: the ceiling is just over the rate served, so that it takes nothing from routes that do not queue.
-// Recovering: the ceiling rises by steps that grow, since the guards make overshooting harmless, and is then dropped.
+// Overloaded: the ceiling is a fifth over the rate served, so that it takes little from routes that do not queue.
+// Recovering: the ceiling rises quickly, since the guards make overshooting harmless, and is then dropped.
 import type { Capacity } from '../../store/control.ts';
 import { answerMsOf } from './fleet.ts';
 import type { Tick } from './strategy.ts';
@@ -22,8 +22,6 @@ export interface Wall {
   holding: boolean;
   /** The rate of that span if it was set aside as odd, else 0. */
   oddRate: number;
-  /** The last rise, as a share of the ceiling. */
-  step: number;
   /** The share of demand that they shed in the last span. */
   shedShare: number;
   /** How much longer the guards are taken to be there, after they last shed or timed answers. */
@@ -43,7 +41,7 @@ export interface Guards {
   rate: number;
 }
 
-const NO_CEILING = { ceiling: 0, perSecond: 0, evidence: 0, holding: false, oddRate: 0, step: 0 };
+const NO_CEILING = { ceiling: 0, perSecond: 0, evidence: 0, holding: false, oddRate: 0 };
 export const NO_WALL: Wall = { ...NO_CEILING, shedShare: 0, guardedMs: 0, span: NO_SPAN };
 
 /** A span waits for this much served cost, or this long. */
@@ -52,8 +50,8 @@ const SPAN_MS = 3000;
 /** Guards hold traffic back when they shed this share of demand, and less than this share of the limit is served. */
 const SHEDDING = 0.05;
 const UNDER_LIMIT = 0.97;
-const FIRST_STEP = 0.02;
-const STEP_GROWTH = 2.5;
+const OVER_WALL = 1.2;
+const RISE = 1.2;
 /** The ceiling is dropped at this many times the wall. */
 const REACH = 2;
 /** Rates this close to each other are measures of one wall, and are averaged. */
@@ -72,15 +70,12 @@ function meet(wall: Wall, { ms, served }: Wall['span']): Wall {
   const perSecond = same ? wall.perSecond + (rate - wall.perSecond) * GAIN : Math.max(rate, wall.oddRate);
   const evidence = Math.round((same ? wall.evidence : 0) + served);
   const oddRate = isSame(rate, perSecond) ? 0 : rate;
-  return { ...wall, holding: true, oddRate, perSecond, ceiling: (1 + FIRST_STEP) * perSecond, evidence, step: 0 };
+  return { ...wall, holding: true, oddRate, perSecond, ceiling: OVER_WALL * perSecond, evidence };
 }
 
 function rise(wall: Wall): Wall {
-  const step = wall.shedShare >= SHEDDING ? FIRST_STEP : Math.max(FIRST_STEP, wall.step) * STEP_GROWTH;
-  const ceiling = wall.ceiling * (1 + step);
-  return ceiling >= REACH * wall.perSecond
-    ? { ...wall, ...NO_CEILING }
-    : { ...wall, holding: false, oddRate: 0, step, ceiling };
+  const ceiling = wall.ceiling * RISE;
+  return { ...wall, ...(ceiling >= REACH * wall.perSecond ? NO_CEILING : { holding: false, oddRate: 0, ceiling }) };
 }
 
 export function capacityOfWall({ perSecond, evidence }: Wall): Capacity {

@@ -5,7 +5,7 @@ import { type CostModel, followCostModel, startCostModel } from './cost-model.ts
 import { surveyOf } from './fleet.ts';
 import { type HotNodes, levelOf, recallHotNodes } from './hot-nodes.ts';
 import { fieldOf, recall } from './memory.ts';
-import type { Observation, Proposal } from './observation.ts';
+import { type Observation, type Proposal, SLOW_MS } from './observation.ts';
 import { followRebound, NO_REBOUND, type Rebound } from './rebound.ts';
 import { followRefresh, isRound, NEVER, type Refresh, SLOWEST_REFRESH_MS } from './refresh.ts';
 import { followSearch, type Search, startSearch } from './search.ts';
@@ -72,7 +72,7 @@ export function watchSignal({ tick, traffic, guards, remembered }: Context, sign
     [refresh, rebound] = [NEVER, NO_REBOUND];
 
   const survey = surveyOf(nodes, nowMs, signal);
-  const { reading, gap, hot: nextHot } = levelOf(survey, hot, target);
+  const { reading, gap, hot: nextHot } = levelOf(survey, hot, target, guards.present && refresh.spanMs <= SLOW_MS);
   const unbounded = recall(memory, 'unbounded', false) || (reading?.value ?? 0) > MOST_SHARE;
   const busyShare = isBusyShare(signal, target, unbounded);
   let law = recall(memory, 'law', busyShare ? startCostModel(trusted, target) : startSearch(trusted));

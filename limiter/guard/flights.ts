@@ -16,8 +16,11 @@ const STRETCH = 1.5;
 const SLACK_MS = 30;
 /** The usual time is a mean over about this many requests, and is trusted once there have been as many. */
 const SAMPLES = 8;
-/** A request that takes longer than the one before it by this many times the time allowed shows a step. */
+/** A step in the time taken is this many times the time allowed, plus so many times what was spent queuing. */
 const STEP = 1.7;
+const QUEUE_STEP = 2.5;
+/** A request beats the queue when it takes under this share of the mean time. */
+const BEATEN = 0.8;
 /** With no more room than this, shedding has nothing left to take away, so whatever starts meets no queue. */
 const LEAST_ROOM = 1.5;
 /** Fewer than this many strides waiting are chance. */
@@ -31,6 +34,7 @@ const EMPTIED = 0.7;
 const ARMED_MS = 2000;
 /** The span of the means for the rate of requests, and for how many are worked on at once. */
 const MEAN_MS = 4000;
+const LONGEST_FADES_MS = 1000;
 /** A surge is this many times the mean rate, and at least this many requests. */
 const SURGE = 1.5;
 const SURGE_REQUESTS = 32;
@@ -48,8 +52,9 @@ export interface Flight {
 export class Flights {
   #usualMs = 0;
   #samples = 0;
-  /** The time of the last one that got through. */
-  #lastTookMs = 0;
+  /** Of those that lately got through, queued or not: their mean time, and the longest, which fades. */
+  #meanMs = 0;
+  #longestMs = 0;
   #newest: Flight = { place: -1, startMs: 0, unqueued: true, nextMs: 0 };
   #waiting = 0;
   #oldestMs = 0;
@@ -77,7 +82,7 @@ export class Flights {
   sheds(priority: number, nowMs: number): boolean {
     if (nowMs >= this.#armedUntilMs) return false;
     this.#advance(nowMs);
-    if (this.#samples < SAMPLES || this.#isClear(nowMs)) return false;
+    if (this.#samples < SAMPLES || this.#isClear(nowMs) || this.#isPaused(nowMs)) return false;
     const depth = this.#isEmptying(nowMs) ? 2 - 2 * priority : 2 - priority;
     if (this.#waiting < depth * Math.max(this.#room, FEW * this.#stride)) return false;
     if (nowMs >= this.#sheddingUntilMs) {
@@ -92,7 +97,8 @@ export class Flights {
 
   start(nowMs: number): Flight {
     this.#advance(nowMs);
-    const unqueued = this.#isClear(nowMs) || (nowMs < this.#sheddingUntilMs && this.#room <= LEAST_ROOM);
+    const squeezed = nowMs < this.#sheddingUntilMs && this.#room <= LEAST_ROOM && this.#waiting < FEW * this.#stride;
+    const unqueued = squeezed || this.#isClear(nowMs);
     if (this.#waiting++ === 0) this.#oldestMs = nowMs;
     this.#traffic += 1;
     this.#movedAtMs = nowMs;
@@ -107,15 +113,11 @@ export class Flights {
     const tookMs = nowMs - flight.startMs;
     const later = this.#newest.place - flight.place;
     const passing = this.#waiting - later;
-    // A queue lengthens little by little, so a step from one request to the next is in the work itself.
-    const stepMs = passing > 0 ? tookMs - this.#lastTookMs : 0;
-    if (this.#samples === SAMPLES && stepMs > STEP * this.#allowedMs) {
-      this.#moveUsual(stepMs);
+    if (passing > 0 && this.#isStep(tookMs)) {
+      this.#moveUsual(tookMs - this.#longestMs);
       this.#sheddingUntilMs = 0;
     } else if (flight.unqueued || this.#samples < SAMPLES) {
-      const waitedMs = passing > 0 ? nowMs - this.#oldestMs : Math.min(tookMs, 2 * this.#allowedMs);
-      this.#samples = Math.min(SAMPLES, this.#samples + 1);
-      this.#moveUsual((waitedMs - this.#usualMs) / this.#samples);
+      this.#learn(passing > 0 ? nowMs - this.#oldestMs : Math.min(tookMs, 2 * this.#allowedMs), nowMs);
       if (flight.startMs >= this.#emptyFromMs) this.#planEmptying(nowMs);
     }
     if (passing <= 0) return;
@@ -123,7 +125,8 @@ export class Flights {
     this.#stride += (passing - this.#stride) * STRIDE_GAIN;
     this.#passed += passing;
     this.#waiting = later;
-    this.#lastTookMs = tookMs;
+    this.#meanMs += (tookMs - this.#meanMs) / SAMPLES;
+    this.#longestMs = Math.max(this.#longestMs, tookMs);
     this.#oldestMs = flight.nextMs;
     this.#movedAtMs = nowMs;
   }
@@ -145,20 +148,25 @@ export class Flights {
     return this.#passed + Math.sqrt(this.#passed);
   }
 
-  /**
-   * True when a request that starts now can be worked on at once. That is assumed after a pause too, since only a later
-   * request can show that those waiting are slow by themselves.
-   */
+  /** True when a request that starts now can be worked on at once. */
   #isClear(nowMs: number): boolean {
     const emptied = this.#isEmptying(nowMs) ? EMPTIED * this.#worked - FEW : 0;
-    return (
-      this.#waiting + 1 <= Math.max(this.#stride, this.#atOnce, emptied) ||
-      nowMs - this.#movedAtMs > 2 * this.#allowedMs
-    );
+    return this.#waiting + 1 <= Math.max(this.#stride, this.#atOnce, emptied);
+  }
+
+  /** One is let through after a pause, since only a later request can show that those waiting are slow by themselves. */
+  #isPaused(nowMs: number): boolean {
+    return nowMs - this.#movedAtMs > 2 * this.#allowedMs;
   }
 
   #isEmptying(nowMs: number): boolean {
     return nowMs < this.#sheddingUntilMs && nowMs >= this.#emptyFromMs;
+  }
+
+  /** A queue lengthens little by little, so a step is in the work itself, unless it is a standing queue's share. */
+  #isStep(tookMs: number): boolean {
+    const queuedMs = Math.max(0, this.#meanMs - this.#usualMs);
+    return this.#samples === SAMPLES && tookMs - this.#longestMs > STEP * this.#allowedMs + QUEUE_STEP * queuedMs;
   }
 
   #isSurge(requests: number, spanMs: number): boolean {
@@ -170,6 +178,13 @@ export class Flights {
   #planEmptying(nowMs: number): void {
     const periodMs = 2 ** Math.ceil(Math.log2(this.#stallMs));
     this.#emptyFromMs = Math.ceil(nowMs / periodMs) * periodMs;
+  }
+
+  #learn(waitedMs: number, nowMs: number): void {
+    this.#samples = Math.min(SAMPLES, this.#samples + 1);
+    // One that beat a standing queue shows that the queue is real, but may have met what other processes left of it.
+    if (nowMs < this.#sheddingUntilMs && waitedMs > this.#usualMs && waitedMs < BEATEN * this.#meanMs) return;
+    this.#moveUsual((waitedMs - this.#usualMs) / this.#samples);
   }
 
   #moveUsual(byMs: number): void {
@@ -184,6 +199,7 @@ export class Flights {
     this.#fadedAtMs = nowMs;
     this.#passed *= Math.exp(-spanMs / this.#allowedMs);
     this.#traffic *= kept;
+    this.#longestMs *= Math.exp(-spanMs / LONGEST_FADES_MS);
     const more = this.#worked - this.#atOnce;
     // If this rose while a queue stands, more of the queue would pass for unqueued, and raise it again.
     if (more < 0 || nowMs >= this.#sheddingUntilMs) this.#atOnce += (1 - kept) * more;

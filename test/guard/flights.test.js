@@ -28,6 +28,14 @@ describe.each(SEEDS)('in front of a queue (seed %i)', (seed) => {
     expect(servedOf(requests).length).toBeGreaterThan(0.9 * 67 * 4);
   });
 
+  test('does not come to take a queue that eight processes keep standing for the usual time', () => {
+    const perSecond = (atMs) => (atMs < 4000 ? 240 : 3600);
+    const requests = send({ seed, seconds: 60, perSecond, limit: 1200, processes: 8, takesMs: queueOf(12, () => 15) });
+    const served = servedOf(since(requests, 50_000));
+    expect(onTimeShare(served)).toBeGreaterThan(0.99);
+    expect(served.length).toBeGreaterThan(0.95 * 800 * 10);
+  });
+
   test('a surge that queues arms it, though the limit refuses nothing', () => {
     const served = servedOf(since(send({ ...spike, limit: 1e6, takesMs: queueOf(3, () => 15) }), 4000));
     expect(onTimeShare(served)).toBeGreaterThan(0.98);

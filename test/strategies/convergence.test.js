@@ -28,9 +28,7 @@ describe('with a rate limit alone', () => {
   // The aim holds for the median. An estimate from a saturated signal is rough, so a few runs take longer.
   const WORST = {
     'capacity returns': 3,
-    'halves, signal 3 s late': 12.5,
     'returns, signal 3 s late': 6,
-    'halves, latency target': 12.5,
     'halves, signal every 15 s': 56,
     'start ten times too low': 3,
   };

@@ -26,7 +26,7 @@ test('comes down to what the guards let through, says so, and goes back up when 
   const rows = runGuarded({ seconds: 40, wall: (t) => (t > 10 && t <= 30 ? 200 : Infinity) });
   for (const { limit, rate } of between(rows, 11.5, 30)) {
     expect(rate).toBe(200);
-    expect(limit).toBeLessThan(220);
+    expect(limit).toBeLessThanOrEqual(240);
   }
   expect(at(rows, 20)).toMatchObject({
     binding: 'local guard',
