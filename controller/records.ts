@@ -2,13 +2,11 @@
 import type { LimitChange } from '../store/changes.ts';
 import type { ControlRecord, Verdict } from '../store/control.ts';
 import type { Tick } from './strategies/strategy.ts';
+import { tidy } from './strategies/wording.ts';
 
 const SMOOTHING_MS = 2000;
 /** A limit is logged when it is this far from the last one logged, so a slow drift shows and noise does not. */
 const MATERIAL_SHARE = 0.1;
-
-/** People read limits, so a fraction stays only where it is worth more than a percent. */
-const tidy = (limit: number): number => (limit >= 100 ? Math.round(limit) : Number(limit.toPrecision(3)));
 
 export function recordOf(
   { rule, nowMs, elapsedMs, served, denied }: Tick,

@@ -59,10 +59,10 @@ export class Decider {
     const refunds = charges.flatMap(({ steps, cost, atMs }) =>
       steps.map(async (claim) => {
         const id = once && { ...once, id: `${once.id}:${claim.state.rule.name}` };
-        claim.state.refusals.clear();
+        claim.state.refusals.forget(claim);
         await this.#lanes[claim.partition]?.counters.refund({ step: claim, amount: cost, atMs, once: id });
         // A batch that was ahead of the refund may have cached a refusal meanwhile.
-        claim.state.refusals.clear();
+        claim.state.refusals.forget(claim);
       }),
     );
     await Promise.all(refunds);

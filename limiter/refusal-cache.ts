@@ -1,3 +1,4 @@
+import { rungsOf } from '../config/rule.ts';
 import type { Step } from '../store/ask.ts';
 import { keyOfValues } from '../store/counter-key.ts';
 import type { Decision } from './decision.ts';
@@ -46,6 +47,12 @@ export class RefusalCache {
     if (this.#entries.size >= MOST_ENTRIES) this.#entries.clear();
     const untilMs = atMs + Math.min(waitMs, LIFE_MS);
     this.#entries.set(keyOf(step), { refusal, cost, atMs: performance.now(), untilMs });
+  }
+
+  /** For when a step's counter has got something back. Its classes and tenants have entries of their own. */
+  forget({ key, meter }: Step): void {
+    if (rungsOf(meter.rule) > 1) this.clear();
+    else this.#entries.delete(key);
   }
 
   clear(): void {

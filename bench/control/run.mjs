@@ -1,5 +1,5 @@
 // Scores the production strategy against known control laws, in simulation.
-//   npm run bench:control -- [--seeds 5] [--services 100] [--runs 25] [--first-seed 5000] [--svg FILE]
+//   npm run bench:control -- [--seeds 10] [--services 100] [--runs 25] [--first-seed 6000] [--svg FILE]
 // Each baseline gets the one setting with the least mean harm on the tuning seed, and is then scored, as Headgate
 // is, on other seeds and on randomly drawn services.
 import { writeFileSync } from 'node:fs';
@@ -20,10 +20,10 @@ const TUNING_SEED = 1;
 
 const { values: options } = parseArgs({
   options: {
-    seeds: { type: 'string', default: '5' },
+    seeds: { type: 'string', default: '10' },
     runs: { type: 'string', default: '25' },
     services: { type: 'string', default: '100' },
-    'first-seed': { type: 'string', default: '5000' },
+    'first-seed': { type: 'string', default: '6000' },
     svg: { type: 'string' },
   },
 });

@@ -9,8 +9,8 @@ import { median } from '../statistics.mjs';
 import { measure, RULE } from './load.mjs';
 
 const GROUPS = {
-  express: ['bare', 'headgate', 'peer', 'peer-pipelined'],
-  fastify: ['bare', 'headgate', 'peer', 'peer-pipelined'],
+  express: ['bare', 'headgate', 'headgate-adaptive', 'peer', 'peer-pipelined'],
+  fastify: ['bare', 'headgate', 'headgate-adaptive', 'peer', 'peer-pipelined'],
   check: ['bare', 'headgate'],
 };
 const DEFAULTS = { only: Object.keys(GROUPS).join(), rounds: 9, seconds: 1, warmup: 3, connections: 64, clients: 1000 };

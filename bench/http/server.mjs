@@ -16,7 +16,15 @@ const [name, url, port] = process.argv.slice(2);
 const address = { host: '127.0.0.1', port: Number(port) };
 const HELLO = { hello: 'world' };
 const trustedProxies = ['127.0.0.1'];
-const limiter = () => createLimiter({ redis: url, namespace: name, rules: [RULE], timeoutMs: 5000 });
+/** A second rule, whose guards follow every request. With no daemon its limit stays where it starts. */
+const ADAPTIVE = { name: 'service', limit: 1e7, window: '1s', adaptive: { targets: { cpu: 0.8 } } };
+const limiter = () =>
+  createLimiter({
+    redis: url,
+    namespace: name,
+    rules: name.endsWith('adaptive') ? [RULE, ADAPTIVE] : [RULE],
+    timeoutMs: 5000,
+  });
 const redis = () => new Redis(url, { enableAutoPipelining: name.endsWith('pipelined') });
 
 function serveExpress(...middleware) {
@@ -30,6 +38,11 @@ async function serveFastify(prepare) {
   await prepare?.(app);
   await app.get('/', async () => HELLO).listen(address);
 }
+
+const expressOurs = async () => serveExpress(forExpress(await limiter(), { trustedProxies }));
+
+const fastifyOurs = () =>
+  serveFastify(async (app) => app.addHook('onRequest', forFastify(await limiter(), { trustedProxies })));
 
 function expressPeer() {
   const client = redis();
@@ -55,12 +68,13 @@ function echo(request, response) {
 
 await {
   'express-bare': () => serveExpress(),
-  'express-headgate': async () => serveExpress(forExpress(await limiter(), { trustedProxies })),
+  'express-headgate': expressOurs,
+  'express-headgate-adaptive': expressOurs,
   'express-peer': expressPeer,
   'express-peer-pipelined': expressPeer,
   'fastify-bare': () => serveFastify(),
-  'fastify-headgate': () =>
-    serveFastify(async (app) => app.addHook('onRequest', forFastify(await limiter(), { trustedProxies }))),
+  'fastify-headgate': fastifyOurs,
+  'fastify-headgate-adaptive': fastifyOurs,
   'fastify-peer': fastifyPeer,
   'fastify-peer-pipelined': fastifyPeer,
   'check-bare': () => createServer(echo).listen(address),

@@ -18,13 +18,14 @@ function trafficOf({ memory, nowMs, elapsedMs, served }: Tick): Traffic {
   return elapsedMs > 0 ? recordTraffic(traffic, nowMs, (served * 1000) / elapsedMs) : traffic;
 }
 
-function reasonOf({ signal, value, target, proposal, gap }: Watch): string {
+function reasonOf({ signal, value, target, proposal, gap }: Watch, idle: boolean): string {
   if (gap !== undefined || value === undefined) return `not rising while ${gap}`;
   const level = `${signal} is ${figure(value)} (target ${figure(target)})`;
   switch (proposal.state) {
     case 'measured':
       return `${level} and meets its target at about ${figure(proposal.capacity?.perSecond ?? proposal.ceiling)}/s`;
     case 'doubting':
+      if (idle) return `${level} with no traffic: the load is not this rule's, so there is nothing to cut`;
       return `${level} with no more traffic than before: waiting to see if it lasts`;
     case 'draining':
       return value > target ? `${level}: cutting until it comes down` : `${level}: holding back while a backlog drains`;
@@ -40,9 +41,9 @@ function reasonOf({ signal, value, target, proposal, gap }: Watch): string {
 /** What one source allows, in cost a second. */
 type Bound = Verdict['inputs'][number] & Pick<Verdict, 'capacity' | 'reason'>;
 
-function boundOfWatch(watch: Watch): Bound {
+function boundOfWatch(watch: Watch, idle: boolean): Bound {
   const { signal, value, target, rate, proposal } = watch;
-  return { signal, value, target, ceiling: rate, capacity: proposal.capacity, reason: reasonOf(watch) };
+  return { signal, value, target, ceiling: rate, capacity: proposal.capacity, reason: reasonOf(watch, idle) };
 }
 
 function boundOfWall(wall: Wall): Bound {
@@ -70,7 +71,11 @@ export function steerByCapacity(tick: Tick, targets: Record<string, number>, las
   // Nodes that all went away took no load with them: that is missing data, not a signal that stopped applying.
   // The limit then cannot rise, so it must not follow the guards down.
   const blind = watches.every((watch) => watch.value === undefined);
-  const bounds = [...watches.map(boundOfWatch), ...(wall.ceiling > 0 && !blind ? [boundOfWall(wall)] : [])];
+  const idle = tick.served + tick.denied === 0;
+  const bounds = [
+    ...watches.map((watch) => boundOfWatch(watch, idle)),
+    ...(wall.ceiling > 0 && !blind ? [boundOfWall(wall)] : []),
+  ];
   const inputs = bounds.map(({ signal, value, target, ceiling }) => ({ signal, value, target, ceiling }));
   const applying = bounds.filter((bound): bound is Bound & { ceiling: number } => bound.ceiling !== undefined);
   const [tightest] = applying.sort((a, b) => a.ceiling - b.ceiling);

@@ -24,8 +24,9 @@ export interface Wall {
   oddRate: number;
   /** The share of demand that they shed in the last span. */
   shedShare: number;
-  /** How much longer the guards are taken to be there, after they last shed or timed answers. */
-  guardedMs: number;
+  /** How long ago they last shed, and last shed or timed answers. Neither passes FORGOTTEN_MS. */
+  sinceShedMs: number;
+  sinceHeardMs: number;
   span: typeof NO_SPAN;
 }
 
@@ -33,6 +34,7 @@ export interface Wall {
 export interface Guards {
   /** They are there, so no long backlog can form. */
   present: boolean;
+  sinceShedMs: number;
   /** They see a queue now. */
   shedding: boolean;
   /** They, and not the limit, hold traffic back. */
@@ -42,7 +44,9 @@ export interface Guards {
 }
 
 const NO_CEILING = { ceiling: 0, perSecond: 0, evidence: 0, holding: false, oddRate: 0 };
-export const NO_WALL: Wall = { ...NO_CEILING, shedShare: 0, guardedMs: 0, span: NO_SPAN };
+const FORGOTTEN_MS = 60_000;
+const NO_GUARDS = { shedShare: 0, sinceShedMs: FORGOTTEN_MS, sinceHeardMs: FORGOTTEN_MS };
+export const NO_WALL: Wall = { ...NO_CEILING, ...NO_GUARDS, span: NO_SPAN };
 
 /** A span waits for this much served cost, or this long. */
 const SPAN_COST = 25;
@@ -57,7 +61,6 @@ const REACH = 2;
 /** Rates this close to each other are measures of one wall, and are averaged. */
 const SAME_WITHIN = 0.18;
 const GAIN = 0.4;
-const GUARDED_MS = 60_000;
 
 const isSame = (rate: number, known: number): boolean => Math.abs(rate - known) < SAME_WITHIN * known;
 
@@ -82,13 +85,14 @@ export function capacityOfWall({ perSecond, evidence }: Wall): Capacity {
   return { perSecond, low: (1 - SAME_WITHIN) * perSecond, high: (1 + SAME_WITHIN) * perSecond, evidence };
 }
 
-export function guardsOf({ guardedMs, shedShare, holding, oddRate, perSecond }: Wall): Guards {
-  return { present: guardedMs > 0, shedding: shedShare >= SHEDDING, holding, rate: oddRate > 0 ? 0 : perSecond };
+export function guardsOf({ sinceHeardMs, sinceShedMs, shedShare, holding, oddRate, perSecond }: Wall): Guards {
+  const rate = oddRate > 0 ? 0 : perSecond;
+  return { present: sinceHeardMs < FORGOTTEN_MS, sinceShedMs, shedding: shedShare >= SHEDDING, holding, rate };
 }
 
 /** `limitRate` is the limit that was in force, in cost a second. */
 export function followWall(before: Wall, tick: Tick, limitRate: number): Wall {
-  const { elapsedMs, served, denied, shed } = tick;
+  const { rule, elapsedMs, served, denied, shed } = tick;
   const span = {
     ms: before.span.ms + elapsedMs,
     served: before.span.served + served,
@@ -96,10 +100,14 @@ export function followWall(before: Wall, tick: Tick, limitRate: number): Wall {
     demand: before.span.demand + served + denied,
     shed: before.span.shed + shed,
   };
-  const heard = shed > 0 || (tick.rule.adaptive.guard && answerMsOf(tick.nodes, tick.nowMs) !== undefined);
-  const guardedMs = heard ? GUARDED_MS : Math.max(0, before.guardedMs - elapsedMs);
-  if (span.ms <= 0 || (span.served < SPAN_COST && span.ms < SPAN_MS)) return { ...before, guardedMs, span };
-  const wall = { ...before, guardedMs, span: NO_SPAN, shedShare: span.shed / Math.max(span.demand, 1) };
+  const timed = rule.adaptive.guard && !rule.shadow && answerMsOf(tick.nodes, tick.nowMs) !== undefined;
+  const since = (now: boolean, ms: number): number => (now ? 0 : Math.min(FORGOTTEN_MS, ms + elapsedMs));
+  const ages = {
+    sinceShedMs: since(shed > 0, before.sinceShedMs),
+    sinceHeardMs: since(shed > 0 || timed, before.sinceHeardMs),
+  };
+  if (span.ms <= 0 || (span.served < SPAN_COST && span.ms < SPAN_MS)) return { ...before, ...ages, span };
+  const wall = { ...before, ...ages, span: NO_SPAN, shedShare: span.shed / Math.max(span.demand, 1) };
   const holding = wall.shedShare >= SHEDDING && span.served + 2 < UNDER_LIMIT * span.room;
   return holding ? meet(wall, span) : rise(wall);
 }

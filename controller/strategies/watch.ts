@@ -49,6 +49,8 @@ const MOST_SHARE = 1.1;
 const BUSY_SHARES = ['cpu', 'eventLoop'];
 /** A built-in signal that no node has had for this long does not apply. */
 const ABSENT_AFTER_MS = 10_000;
+/** Guards that shed this long before a reading may have seen what it tells of, since it may be late. */
+const SEEN_WITHIN_MS = 6000;
 
 function isBuiltIn(signal: string): boolean {
   return (BUILT_IN_SIGNALS as readonly string[]).includes(signal);
@@ -81,6 +83,10 @@ export function watchSignal({ tick, traffic, guards, remembered }: Context, sign
     refresh = followRefresh(refresh, reading, survey.average, mayRepeat);
   }
   if (reading === refresh.last && reading.atMs - refresh.spanMs >= rebound.staleUntilMs) {
+    // Another signal may show a backlog that the guards cannot see, such as one of jobs. They must have seen this one.
+    const present = BUSY_SHARES.includes(signal)
+      ? guards.present
+      : guards.sinceShedMs < SEEN_WITHIN_MS + refresh.spanMs;
     const seen: Observation = {
       value: reading.value,
       target,
@@ -91,7 +97,7 @@ export function watchSignal({ tick, traffic, guards, remembered }: Context, sign
       nodeCount: survey.readings.size,
       obeyed: !rule.shadow && !tick.pinned,
       refusing: tick.denied > tick.served / 4,
-      guards,
+      guards: { ...guards, present },
     };
     law = busyShare ? followCostModel(law as CostModel, seen) : followSearch(law as Search, seen);
     hot = nextHot;

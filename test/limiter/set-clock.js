@@ -13,6 +13,7 @@ vi.mock('../../limiter/refusal-cache.ts', () => ({
   RefusalCache: class {
     get() {}
     set() {}
+    forget() {}
     clear() {}
   },
 }));

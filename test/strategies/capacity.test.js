@@ -29,6 +29,11 @@ test('claims no capacity, and keeps the starting limit, without traffic', () => 
   expect(rows.at(-1).capacity).toBeUndefined();
 });
 
+test('says so when other work fills the CPU and there is no traffic to cut', () => {
+  const last = runLoop({ seconds: 10, offered: () => 0, nodes: (t) => [nodeAt(t, 'a', { cpu: 1 })] }).at(-1);
+  expect(last).toMatchObject({ limit: 750, reason: expect.stringContaining("the load is not this rule's") });
+});
+
 test('gives the limit in the unit of the rule', () => {
   const rule = { ...cpuRule({}, 6000), windowMs: 60_000 };
   near(runLoop({ rule, seconds: 30, nodes: oneNode }).at(-1).limit, 750 * 60);
@@ -80,6 +85,20 @@ describe('a signal of the user’s own', () => {
     const nodes = (t) => [nodeAt(t, 'a', { own: value })];
     const rows = runLoop({ rule: cpuRule({ targets: { own: 5 * value } }, 100), seconds: 15, nodes });
     expect(rows.at(-1).limit).toBeGreaterThan(500);
+  });
+
+  test.each([
+    ['a count', 30, 90],
+    ['a busy share', 0.8, 1],
+  ])('is cut as deeply with guards that see no queue as with none, when it is %s', (_, target, high) => {
+    const limits = (more) => {
+      const nodes = (t, rate, noise) => [
+        nodeAt(t, 'a', { own: (t > 10 ? high : (target * rate) / 800) + noise() }, more),
+      ];
+      return limitsOf(runLoop({ rule: cpuRule({ targets: { own: target } }), seconds: 13, nodes }));
+    };
+    expect(limits({ answerMs: 5 })).toEqual(limits({}));
+    expect(limits({}).at(-1)).toBeLessThan(300);
   });
 
   test('is acted on once, however often one value is scraped', () => {
