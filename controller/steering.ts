@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { messageOf } from '../config/errors.ts';
 import type { Policy, Rule } from '../config/rule.ts';
@@ -21,6 +22,10 @@ import type { Tick } from './strategies/strategy.ts';
 
 const isAdaptive = (rule: Rule): rule is Tick['rule'] => rule.adaptive !== undefined;
 
+/** After this long with no traffic, `capacity` has little to learn, and is steered only this often until some comes. */
+const IDLE_AFTER_MS = 5000;
+const IDLE_PERIOD_MS = 1900;
+
 /** The leader's work: samples and usage in, limits out. It keeps what it has learned when Redis is emptied. */
 export class Steering {
   readonly #store: Store;
@@ -28,6 +33,7 @@ export class Steering {
   #term = 0;
   #records = new Map<string, ControlRecord>();
   #last: { atMs: number; ledgers: Ledger[]; rules: Set<string> } | undefined;
+  #steered: { policy: Policy; atMs: number; trafficAtMs: number } | undefined;
   readonly #failing = new Set<string>();
 
   constructor(store: Store, log: Logger) {
@@ -40,11 +46,17 @@ export class Steering {
     const rules = policy.rules.filter(isAdaptive);
     if (mandate.term !== this.#term) await this.#takeOver(mandate.term);
     if (rules.length === 0 && this.#records.size === 0) return true;
+    if (await this.#staysIdle(policy, rules, mandate.nowMs)) return true;
+
+    const ticks = await this.#observe(rules, mandate.nowMs);
+    const idle = ticks.every(({ elapsedMs, served, denied }) => elapsedMs > 0 && served + denied === 0);
+    const trafficAtMs = idle && this.#steered ? this.#steered.trafficAtMs : mandate.nowMs;
+    this.#steered = { policy, atMs: mandate.nowMs, trafficAtMs };
 
     const records = new Map<string, ControlRecord>();
     const changes: LimitChange[] = [];
     const limits: [string, number][] = [];
-    for (const tick of await this.#observe(rules, mandate.nowMs)) {
+    for (const tick of ticks) {
       const { name } = tick.rule;
       const last = this.#records.get(name);
       try {
@@ -88,6 +100,18 @@ export class Steering {
     }
     this.#last = undefined;
     this.#term = term;
+  }
+
+  /** True when this tick can be left out. It still reads the usage, so the first traffic is steered at once. */
+  async #staysIdle(policy: Policy, rules: Tick['rule'][], nowMs: number): Promise<boolean> {
+    const [steered, last] = [this.#steered, this.#last];
+    if (!last || steered?.policy !== policy || rules.some(({ adaptive }) => adaptive.strategy !== 'capacity'))
+      return false;
+    const sinceMs = nowMs - steered.atMs;
+    if (steered.atMs - steered.trafficAtMs < IDLE_AFTER_MS || sinceMs < 0 || sinceMs > IDLE_PERIOD_MS) return false;
+    if (!isDeepStrictEqual(await readLedgers(this.#store, rules), last.ledgers)) return false;
+    last.atMs = nowMs;
+    return true;
   }
 
   async #observe(rules: Tick['rule'][], nowMs: number): Promise<Tick[]> {

@@ -10,6 +10,8 @@ const LEAST_IMPORTANT_LAG_MS = 45;
 const MOST_IMPORTANT_LAG_MS = 120;
 /** Lag that falls to this share with each sample is clearing by itself. */
 const CLEARING = 0.75;
+/** Work starts when Redis has answered, a turn later, so shedding takes this many turns to show. */
+const PATIENT_TURNS = 2;
 const MANY_REQUESTS = 8;
 /** The timer stops after this many samples without a check, so an idle process does not wake. */
 const IDLE_SAMPLES = 100;
@@ -25,15 +27,15 @@ export class LoopGuard {
   #clearingLagMs = 0;
   /** The latest lag if the loop is backing up, else 0. */
   #backlogMs = 0;
-  /** True when the loop was backing up in the turn before too, so that shedding the least important did not do. */
-  #lasting = false;
+  /** For how many turns before this one the least important have been shed. */
+  #sheddingTurns = 0;
 
   /** `priority` runs from 0, the most important class, to 1, the least. */
   sheds(priority: number): boolean {
     if (!this.#timer && !this.#closed) this.#start();
     this.#checks += 1;
     this.#idleSamples = 0;
-    if (priority < 1 && !this.#lasting) return false;
+    if (priority < 1 && this.#sheddingTurns < PATIENT_TURNS) return false;
     return this.#backlogMs > MOST_IMPORTANT_LAG_MS - (MOST_IMPORTANT_LAG_MS - LEAST_IMPORTANT_LAG_MS) * priority;
   }
 
@@ -61,7 +63,7 @@ export class LoopGuard {
     this.#sampledAtMs = nowMs;
     const busy = lagMs > BUSY_LAG_MS;
     const notClearing = this.#clearingLagMs > 0 && lagMs >= this.#clearingLagMs;
-    this.#lasting = this.#backlogMs > LEAST_IMPORTANT_LAG_MS;
+    this.#sheddingTurns = this.#backlogMs > LEAST_IMPORTANT_LAG_MS ? this.#sheddingTurns + 1 : 0;
     this.#backlogMs = notClearing && this.#checks >= MANY_REQUESTS ? lagMs : 0;
     this.#clearingLagMs = busy ? CLEARING * Math.max(lagMs, this.#clearingLagMs) : 0;
     if (!busy) this.#checks = 0;

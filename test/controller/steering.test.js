@@ -206,3 +206,23 @@ test('a restored record is adopted only by a leader that began without it and kn
   await leader.tick();
   expect(lastTick('shop').memory).toBe(51);
 });
+
+test('an idle rule is steered on every fourth tick, and its first traffic at once', async () => {
+  const { store, published, controller } = await setUp();
+  const limiter = await createLimiter({ redis: redis.url, namespace: store.namespace, timeoutMs: 10_000 });
+  const { candidate, steering } = controller('a');
+  const startMs = await store.now();
+  const steered = async (period) => {
+    steer.mockClear();
+    await steering.tick(published, { ...(await candidate.campaign()), nowMs: startMs + period * 500 });
+    return Number(steer.mock.calls.length > 0);
+  };
+  const pattern = [];
+  for (let period = 0; period < 19; period++) pattern.push(await steered(period));
+  expect(pattern.join('')).toBe('1111111111100010001');
+  await limiter.check({ app: 'shop' });
+  expect(await steered(19)).toBe(1);
+  expect(lastTick('shop')).toMatchObject({ served: 1, elapsedMs: 500 });
+  expect(await steered(20)).toBe(1);
+  await limiter.close();
+});
