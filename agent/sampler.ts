@@ -45,10 +45,13 @@ export function startSampler({ settings, store, log }: SamplerOptions): Sampler 
   }
 
   const loop = startPeriodic({ name: 'Reporting signals', store, log }, async () => {
+    // Asked first, so that the answer comes with those of the daemon's other work.
+    const offset = store.now().then((nowMs) => nowMs - performance.now());
+    offset.catch(() => {});
     const { cores, signals: values, failures } = await collector.read();
     const readAt = performance.now();
     logFailures(failures);
-    const atMs = await store.now();
+    const atMs = Math.floor(readAt + (await offset));
     startedAtMs ??= Math.round(atMs - (readAt - startedAt));
 
     measured = new Map(

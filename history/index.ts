@@ -62,7 +62,8 @@ export function startHistory({ settings, store, log, leadership }: HistoryOption
   const beats = Math.ceil(SECOND_MS / settings.persist.everyMs);
   const cron = { missedExecutionTolerance: LATE_RUN_MS, suppressMissedWarning: true };
   const everySecond = (): void => {
-    for (let i = 0; i < beats; i++) setTimeout(beat, (i * SECOND_MS) / beats).unref();
+    void beat();
+    for (let i = 1; i < beats; i++) setTimeout(beat, (i * SECOND_MS) / beats).unref();
   };
   const tasks = [schedule('* * * * * *', everySecond, cron)];
   if (settings.report) tasks.push(schedule(settings.report.cron, () => leadership() && report?.comeDue(), cron));

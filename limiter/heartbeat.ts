@@ -1,6 +1,7 @@
 import type { Policy } from '../config/rule.ts';
 import { Presence } from '../store/apps.ts';
 import { addHeavyKeys } from '../store/heavy-keys.ts';
+import { untilNextPeriod } from '../store/periodic.ts';
 import { type PublishedPolicy, readPolicy } from '../store/policy.ts';
 import type { Store } from '../store/store.ts';
 import type { LimiterSettings } from './options.ts';
@@ -27,7 +28,7 @@ export class Heartbeat {
   readonly #settings: LimiterSettings;
   readonly #events: HeartbeatEvents;
   readonly #presence: Presence;
-  readonly #timer: NodeJS.Timeout;
+  #timer: NodeJS.Timeout | undefined;
   #published: PublishedPolicy | undefined;
   #utilization = performance.eventLoopUtilization();
   #emptyBeats = 0;
@@ -38,7 +39,7 @@ export class Heartbeat {
     this.#settings = settings;
     this.#events = events;
     this.#presence = new Presence(store, settings.watchEventLoop ? 'apps' : 'doors');
-    this.#timer = setInterval(() => this.beat(), BEAT_MS).unref();
+    this.#schedule();
   }
 
   /** Never rejects: the lanes report an outage, and the last rules stay in force through it. */
@@ -51,12 +52,21 @@ export class Heartbeat {
   }
 
   stop(): void {
-    clearInterval(this.#timer);
+    clearTimeout(this.#timer);
   }
 
   async leave(): Promise<void> {
     await this.#beating;
     await Promise.allSettled([this.#reportKeys(), this.#presence.leave()]);
+  }
+
+  /** A daemon beats along with its other work, which saves waking. Apps are many, so each keeps its own time. */
+  #schedule(): void {
+    const beat = (): void => {
+      this.#schedule();
+      void this.beat();
+    };
+    this.#timer = setTimeout(beat, this.#settings.watchEventLoop ? BEAT_MS : untilNextPeriod(0)).unref();
   }
 
   async #fetchPolicy(): Promise<void> {

@@ -12,6 +12,13 @@ export interface Periodic {
 
 const SHORTEST_GAP_MS = 100;
 
+/** How long until `phaseMs` past the wall clock's next period, for a run that began `sinceMs` ago. */
+export function untilNextPeriod(sinceMs: number, phaseMs = 0): number {
+  const waitMs = CONTROL_PERIOD_MS - ((Date.now() - phaseMs) % CONTROL_PERIOD_MS);
+  // A timer can fire a millisecond early, and a span that short would measure only noise.
+  return sinceMs + waitMs < SHORTEST_GAP_MS ? waitMs + CONTROL_PERIOD_MS : waitMs;
+}
+
 /**
  * Runs `work` now and then once a control period, never overlapping. Runs start `phaseMs` past the wall clock's
  * periods, so that the leader can steer just after all agents have sampled. A failure is logged once, as is the
@@ -38,9 +45,7 @@ export function startPeriodic(
       }
     }
     if (stopped) return;
-    let waitMs = CONTROL_PERIOD_MS - ((Date.now() - phaseMs) % CONTROL_PERIOD_MS);
-    // A timer can fire a millisecond early, and a span that short would measure only noise.
-    if (performance.now() + waitMs - startedAt < SHORTEST_GAP_MS) waitMs += CONTROL_PERIOD_MS;
+    const waitMs = untilNextPeriod(performance.now() - startedAt, phaseMs);
     timer = setTimeout(() => {
       running = run();
     }, waitMs);
