@@ -58,6 +58,9 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #streamTimer: NodeJS.Timeout | undefined;
   #state: 'waiting' | 'answering' | 'streaming' | 'over' = 'waiting';
   #retried = false;
+  #corked = false;
+  /** The app's whole answer has come. */
+  #complete = false;
 
   constructor(options: ExchangeOptions) {
     this.#options = options;
@@ -90,7 +93,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   }
 
   onResponseStart(controller: Controller, status: number, headers: IncomingHttpHeaders, statusText = ''): void {
-    const { response, addedHeaders } = this.#options;
+    const { request, response, addedHeaders } = this.#options;
     if (status < 200) {
       if (status === 103) this.#sendEarlyHints(controller, headers);
       return;
@@ -98,15 +101,24 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const fields = responseHeaders(controller.rawHeaders as Buffer[], headers.connection, addedHeaders);
     response.writeHead(status, /^[ -~]*$/.test(statusText) ? statusText : undefined, fields);
     this.#state = 'answering';
+    this.#corked = true;
+    request.socket.cork();
+    setImmediate(() => this.#uncork(headers));
     // These have no body even when they state a length, which undici takes for an error.
     if (status === 204 || status === 304) this.onResponseEnd(controller, {});
-    else queueMicrotask(() => this.#awaitBody(headers));
   }
 
-  /** Runs after the bytes that came with the headers, which for most responses are all there is. */
-  #awaitBody(headers: IncomingHttpHeaders): void {
+  /**
+   * Sends what came in one turn of the event loop with the headers, which for most responses is all there is. The
+   * turn's answers thus leave together, and a web server in front wakes once for them and not once for each.
+   */
+  #uncork(headers: IncomingHttpHeaders): void {
+    const { request, response } = this.#options;
+    this.#corked = false;
+    if (this.#complete) return void response.end();
     if (this.#state !== 'answering') return;
-    this.#options.response.flushHeaders();
+    response.flushHeaders();
+    request.socket.uncork();
     if (/^text\/event-stream/i.test(headers['content-type'] ?? '')) this.#becomeStream(true);
     else {
       const waitMs = Math.max(MIN_STREAM_AFTER_MS, STREAM_AFTER_HEADER_TIMES * (performance.now() - this.#startedMs));
@@ -142,7 +154,8 @@ export class Exchange implements Dispatcher.DispatchHandler {
       response.addTrailers(trailers);
       break;
     }
-    response.end();
+    this.#complete = true;
+    if (!this.#corked) response.end();
   }
 
   onRequestUpgrade(controller: Controller, _status: number, headers: IncomingHttpHeaders, app: Socket): void {

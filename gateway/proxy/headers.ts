@@ -85,9 +85,9 @@ export function responseHeaders(
   let length: string[] | undefined;
   for (let i = 0; i < raw.length; i += 2) {
     const name = (raw[i] as Buffer).toString('latin1');
-    const value = (raw[i + 1] as Buffer).toString('latin1');
     const lower = name.toLowerCase();
     if (HOP_BY_HOP.has(lower) || named?.includes(lower)) continue;
+    const value = (raw[i + 1] as Buffer).toString('latin1');
     if (lower === 'content-length') length = [name, value];
     else fields.push(name, value);
   }

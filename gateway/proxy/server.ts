@@ -12,6 +12,8 @@ import type { ProxyObserver } from './observer.ts';
 import { ProxiedRequest } from './request.ts';
 
 const HEADERS_TIMEOUT_MS = 30_000;
+/** An ordinary page fits, and so leaves in one write. It is the default from Node 22 on. */
+const WRITE_BUFFER_BYTES = 64 * 1024;
 const MAX_DRAIN_MS = 10_000;
 const DRAIN_POLL_MS = 20;
 
@@ -41,11 +43,13 @@ export function createProxyServer(handle: Handler, observer: ProxyObserver): Pro
     // An upload may take any time, as long as it keeps moving.
     requestTimeout: 0,
     connectionsCheckingInterval: 1000,
-    keepAliveTimeout: KEEP_ALIVE_MS,
+    // `server.timeout` closes idle connections too, and without two new timers for each request.
+    keepAliveTimeout: 0,
     // TCP keep-alive finds the clients of silent streams that have vanished.
     keepAlive: true,
     keepAliveInitialDelay: KEEP_ALIVE_MS,
     requireHostHeader: false,
+    highWaterMark: WRITE_BUFFER_BYTES,
   });
   // Node would drop the headers past a count without a word.
   server.maxHeadersCount = 0;
