@@ -10,7 +10,7 @@ export interface LoadedConfig {
 }
 
 /** `text` is the file's content, if the caller has read it already. */
-export async function loadConfigAside(file: string, text?: string): Promise<LoadedConfig> {
+export async function loadConfigOnThread(file: string, text?: string): Promise<LoadedConfig> {
   const thread = new Worker(new URL(import.meta.url), { workerData: { file, text }, execArgv: [] });
   try {
     const [loaded] = await once(thread, 'message');

@@ -9,9 +9,11 @@ export interface CounterKey {
   attributes: Record<string, string>;
   /** The rule and the key, with secrets as digests. */
   label: string;
+  /** The first of the rule's `per` attributes that was not given. */
+  missing: string | undefined;
 }
 
-/** `command` is what comes before the pairs on a right command line, for the message about a wrong one. */
+/** `command`, such as `reset login`, starts the usage that an error shows. */
 export function readKey(command: string, rule: Rule, pairs: string[], identity: Identity): CounterKey {
   const written = parseAttributes(pairs);
   const { name, per, match } = rule;
@@ -26,15 +28,15 @@ export function readKey(command: string, rule: Rule, pairs: string[], identity: 
   const values = counterValuesOf(rule, attributes, identity);
   const shown = (key: string): string =>
     isSecret(key, identity) ? (values[per.indexOf(key)] ?? '...') : `${written[key]}`;
-  return { attributes, label: [name, ...Object.keys(written).map((key) => `${key}=${shown(key)}`)].join(' ') };
+  const label = [name, ...Object.keys(written).map((key) => `${key}=${shown(key)}`)].join(' ');
+  return { attributes, label, missing: per.find((key) => !Object.hasOwn(written, key)) };
 }
 
-/** Like `readKey`, for a setting of one key: it takes all of the rule's `per` attributes, and no others. */
+/** Like `readKey`, for an override or a ban: it takes all of the rule's `per` attributes, and no others. */
 export function readWholeKey(command: string, rule: Rule, pairs: string[], identity: Identity): CounterKey {
   const { name, per } = rule;
   if (per.length === 0) throw usageError(`${name} has one counter for all, so it has no keys. Use \`headgate pin\`.`);
   const key = readKey(command, { ...rule, match: {} }, pairs, identity);
-  const missing = per.find((attribute) => !Object.hasOwn(key.attributes, attribute));
-  if (missing === undefined) return key;
-  throw usageError(`${name} has a counter for each ${per.join(' and ')}. Add ${missing}=VALUE.`);
+  if (key.missing === undefined) return key;
+  throw usageError(`${name} has a counter for each ${per.join(' and ')}. Add ${key.missing}=VALUE.`);
 }

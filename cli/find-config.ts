@@ -15,8 +15,8 @@ function proxyConfigs(): string[] {
   }
 }
 
-/** The usual cause is the wrong folder, where a new file would lead away from the running daemon. */
-export function found(file: string): string {
+/** Returns `file` if it exists. If not, the usual cause is the wrong folder, so the error suggests `init` last. */
+export function existing(file: string): string {
   if (existsSync(file)) return file;
   const options = proxyConfigs().map((path) => `--config ${path}`);
   const fixes = [

@@ -114,7 +114,7 @@ export function createProgram(): Command {
     .action(async (rule, limit, options) => (await import('./commands/pin.ts')).pin(file(), rule, limit, options));
 
   command('unpin <rule>', 'end a pin now', 'unpin service').action(async (rule) =>
-    (await import('./commands/unpin.ts')).unpin(file(), rule),
+    (await import('./commands/pin.ts')).unpin(file(), rule),
   );
 
   command(
@@ -134,18 +134,18 @@ export function createProgram(): Command {
   )
     .option('--for <duration>', 'how long until it ends by itself (default: never)')
     .action(async (rule, limit, pairs, options) =>
-      (await import('./commands/override.ts')).override(file(), rule, limit, pairs, options),
+      (await import('./commands/keys.ts')).override(file(), rule, limit, pairs, options),
     );
 
   command('ban <rule> [name=value...]', 'have a rule refuse one key for a while', 'ban per-user user=42 --for 1h')
     .option('--for <duration>', 'how long it lasts (default: the rule’s own "ban")')
-    .action(async (rule, pairs, options) => (await import('./commands/ban.ts')).ban(file(), rule, pairs, options));
+    .action(async (rule, pairs, options) => (await import('./commands/keys.ts')).ban(file(), rule, pairs, options));
 
   command(
     'reset <rule> [name=value...]',
     'give one counter its whole limit back, and lift its ban',
     'reset per-user user=42',
-  ).action(async (rule, pairs) => (await import('./commands/reset.ts')).reset(file(), rule, pairs));
+  ).action(async (rule, pairs) => (await import('./commands/keys.ts')).reset(file(), rule, pairs));
 
   const rules = command(
     'rules',

@@ -13,7 +13,7 @@ import type { Store } from '../store/client/store.ts';
 import { type LiveLimit, readLimits } from '../store/counters/limits.ts';
 import type { Incident } from '../store/traffic/incidents.ts';
 import type { Client } from '../store/traffic/reports.ts';
-import { asOf, type Refusal, readDocument } from '../store/traffic/traffic.ts';
+import { endAbandoned, type Refusal, readDocument } from '../store/traffic/traffic.ts';
 
 export interface Standing extends Omit<RuleUsage, 'source'> {
   source: RuleUsage['source'] | 'pin' | 'adaptive';
@@ -127,7 +127,7 @@ export async function readWhy(
     list,
     rules: standings,
     excepted: list ? [] : excepted.map(({ name }) => name),
-    incidents: asOf(incidents, atMs).filter(({ rule, ended }) => !ended && usages.has(rule)),
+    incidents: endAbandoned(incidents, atMs).filter(({ rule, ended }) => !ended && usages.has(rule)),
     refusals: refusals.filter(({ rule, client }) => !ruledOut.has(rule) && isSameClient(attributes, client)),
   };
 }

@@ -13,7 +13,6 @@ export async function withLimiter(
 ): Promise<void> {
   const { redis, namespace } = loadRedisConfig(file);
   await withStore({ redis, namespace }, async (store) => {
-    // The library would answer without Redis or rules, by its outage policy. An operator needs to hear the cause.
     const policy = await policyInForce(store);
     const onWarning = ({ message }: { message: string }): void => console.error(plain(`warning: ${message}`));
     const limiter = await createLimiter({ redis, namespace, timeoutMs: TIMEOUT_MS, watchEventLoop: false, onWarning });
@@ -21,8 +20,8 @@ export async function withLimiter(
   });
 }
 
-export function warnOfUnread(limiter: Limiter, attributes: object): void {
-  for (const name of Object.keys(attributes)) {
+export function warnOfUnread(limiter: Limiter, names: string[]): void {
+  for (const name of names) {
     if (!limiter.attributeNames.has(name)) console.error(plain(`warning: No rule in force reads "${name}".`));
   }
 }

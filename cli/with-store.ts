@@ -3,14 +3,15 @@ import { loadRedisSettings } from '../config/load-redis.ts';
 import type { Policy } from '../config/rule.ts';
 import type { RedisSetting, Settings } from '../config/settings.ts';
 import { Store } from '../store/client/store.ts';
+import { changeDurably } from '../store/persistence/resets.ts';
 import { followPolicy } from '../store/rules/policy.ts';
-import { found } from './find-config.ts';
+import { existing } from './find-config.ts';
 
 const CONNECT_TIMEOUT_MS = 3000;
 
 /** For commands that only talk to Redis: they need neither the daemon's other secrets nor valid rules. */
 export function loadRedisConfig(file: string): Pick<Settings, 'redis' | 'namespace'> {
-  return loadRedisSettings(found(file), process.env);
+  return loadRedisSettings(existing(file), process.env);
 }
 
 /** Where Redis is, with no credentials. */
@@ -47,8 +48,20 @@ export function noRulesIn(namespace: string): string {
   );
 }
 
+/** The library would answer without Redis or rules, by its outage policy. A command fails, and says why. */
 export async function policyInForce(store: Store): Promise<Policy> {
   const published = await followPolicy(store);
   if (published) return published.policy;
   throw new HeadgateError('HEADGATE_NO_RULES', noRulesIn(store.namespace));
+}
+
+/** Like `withStore`, for work on the rules in force. */
+export function withPolicy(file: string, work: (policy: Policy, store: Store) => Promise<void>): Promise<void> {
+  return withStore(loadRedisConfig(file), async (store) => work(await policyInForce(store), store));
+}
+
+/** Makes an operator's change, and warns unless a daemon then saves it. */
+export async function changeAndSave(store: Store, change: () => Promise<unknown>): Promise<void> {
+  if (await changeDurably(store, change)) return;
+  console.error('No daemon has saved this change yet. If Redis is emptied before one does, repeat it.');
 }

@@ -10,7 +10,7 @@ export interface Burst {
 const DEFAULT_BURST_MS = 50;
 // Poisson arrivals at half the limit overrun a bucket of this size about once in 10,000 requests.
 const MIN_BURST = 8;
-// A tenant may run half a step ahead of the others, and one under its share must seldom do so by chance.
+// With `fair`, a tenant that gets half of this ahead of the others is held back. Chance alone must seldom do that.
 const MIN_FAIR_BURST = 12;
 
 /** The burst is divided into equal steps: one for each priority class, and twice that with `fair`. */

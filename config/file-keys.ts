@@ -1,4 +1,4 @@
-/** The keys at the top of a file, for readers that must not import its schema. The compiler holds the two together. */
+/** The keys at the top of a file, for readers that must not import its schema. The compiler checks that the two agree. */
 export const FILE_KEYS = [
   '$schema',
   'redis',

@@ -1,4 +1,4 @@
-// Apart from load.ts, which imports node-cron: that throws on load in an app that is bundled as CommonJS.
+// Kept out of load.ts, which imports node-cron: that throws on load in an app that is bundled as CommonJS.
 import { parse } from './parse-file.ts';
 import { readFile } from './read-file.ts';
 import { fileReader } from './schema/fields.ts';

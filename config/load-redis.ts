@@ -1,4 +1,4 @@
-// Apart from load.ts, whose schema takes longer to import than most commands take to run.
+// Kept out of load.ts, whose schema takes longer to import than most commands take to run.
 import { ConfigError, under } from './config-error.ts';
 import { FILE_KEYS } from './file-keys.ts';
 import { parse } from './parse-file.ts';

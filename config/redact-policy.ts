@@ -3,6 +3,7 @@ import { normalizerOf } from './patterns/normalize.ts';
 import { rangesOf } from './patterns/pattern-table.ts';
 import { isRedactedGlob, middleOf, redactGlob } from './patterns/redacted-glob.ts';
 import type { Identity, Match, Policy, Rule } from './rule.ts';
+import { type Patterns, patternsOfList } from './rule-patterns.ts';
 import { digestOf, isDigest, isSecret } from './secrets.ts';
 
 /** Address ranges and path globs stay as they are: they name networks and routes, not one client. */
@@ -16,33 +17,12 @@ function redactPattern(attribute: string, written: string, identity: Identity): 
 
 const MAX_READABLE_CHARS = 8;
 
-function assertPatternsRedactable(
-  attribute: string,
-  patterns: string[],
-  identity: Identity,
-  path: (string | number)[],
-): void {
+/** Refuses a glob on a secret that would publish much of a real value. */
+export function assertRedactable({ attribute, patterns, path }: Patterns, identity: Identity): void {
   if (attribute === 'path' || !isSecret(attribute, identity)) return;
   if (!patterns.some((pattern) => pattern.includes('*') && middleOf(pattern).length > MAX_READABLE_CHARS)) return;
   const fix = `keep it to ${MAX_READABLE_CHARS} characters, or match the start or the end of the value`;
   throw new ConfigError(`${attribute} is secret, and text between two * is published as it is; ${fix}`, path, true);
-}
-
-/** Refuses a glob on a secret that would publish much of a real value. */
-export function assertRedactable({ match, except, per, overrides, priorities }: Rule, identity: Identity): void {
-  const check = (attribute: string, patterns: string[], path: (string | number)[]): void =>
-    assertPatternsRedactable(attribute, patterns, identity, path);
-  for (const [name, patterns] of Object.entries(match)) check(name, patterns, ['match', name]);
-  for (const [name, patterns] of (except ?? []).flatMap(Object.entries)) check(name, patterns, ['except']);
-  for (const [index, priority] of priorities.entries()) {
-    for (const [name, patterns] of Object.entries(priority.match ?? {}))
-      check(name, patterns, ['priorities', index, 'match', name]);
-  }
-  check(
-    per[0] ?? '',
-    overrides.map(([pattern]) => pattern),
-    ['overrides'],
-  );
 }
 
 type Lists = Pick<Policy, 'exempt' | 'deny'>;
@@ -51,8 +31,7 @@ type Lists = Pick<Policy, 'exempt' | 'deny'>;
 export function listsOf({ exempt = [], deny = [] }: Lists, identity: Identity): Lists {
   const lists = Object.entries({ exempt, deny }).filter(([, list]) => list.length > 0);
   for (const [key, list] of lists) {
-    for (const [name, patterns] of list.flatMap(Object.entries))
-      assertPatternsRedactable(name, patterns, identity, [key]);
+    for (const patterns of patternsOfList(list, key)) assertRedactable(patterns, identity);
   }
   return Object.fromEntries(lists);
 }

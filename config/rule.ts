@@ -44,7 +44,7 @@ interface RuleBase {
   /** The charge is given back unless the request fails. `success` lists HTTP statuses, in place of 2xx and 3xx. */
   count?: 'failures';
   success?: number[];
-  /** Set on the rules that Headgate makes up to store something for another (store/counters/auxiliary.ts). */
+  /** Set on an internal rule whose counters hold another rule's run-time overrides, bans or ended failures. */
   auxiliary?: 'settings' | 'bans' | 'failures';
 }
 

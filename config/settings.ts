@@ -88,5 +88,5 @@ export interface Settings {
 
 export const DEFAULT_NAMESPACE = 'headgate';
 
-/** How often agents sample and the controller steers. */
+/** How often agents sample and the controller sets limits. */
 export const CONTROL_PERIOD_MS = 500;

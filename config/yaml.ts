@@ -3,8 +3,7 @@ import * as YAML from 'yaml';
 import { ConfigError, describeError, fold, type Path } from './config-error.ts';
 import { type Environment, expandVariables } from './variables.ts';
 
-/** A key with its value is about eight lexemes. */
-/** Room for a list of 100,000 addresses, each on its own line and with a comment. */
+/** A key with its value is about eight. This leaves room for 100,000 addresses, each on a line with a comment. */
 const MAX_LEXEMES = 1_000_000;
 const MAX_DEPTH = 32;
 /** The size of a file once its aliases and variables are filled in. A node counts as `NODE_SIZE` plus its text. */
@@ -95,10 +94,10 @@ function checkKeys({ items }: YAML.YAMLMap, fail: Fail): void {
   for (const { key, value } of items) {
     if (isMerge(key)) {
       if (!itemsOf(value).every(YAML.isMap)) fail(startOf(key), '"<<" merges a mapping, as in <<: *defaults');
-    } else if (names.size === names.add(String(key)).size) {
+    } else if (names.has(String(key))) {
       const problem = 'is set twice; keep one, or start a new list item with "- "';
       fail(startOf(key), describeError(new ConfigError(problem, [String(key)])));
-    }
+    } else names.add(String(key));
   }
 }
 

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Store } from '../store/client/store.ts';
 import type { Incident } from '../store/traffic/incidents.ts';
-import { asOf, readDocument } from '../store/traffic/traffic.ts';
+import { endAbandoned, readDocument } from '../store/traffic/traffic.ts';
 import type { Database } from './sql/database.ts';
 import { exclusively, readState, writeState } from './sql/state.ts';
 
@@ -17,7 +17,7 @@ export async function readIncidents(database: Database, fromMs = 0): Promise<Inc
 export async function saveIncidents(store: Store, held: Database, nowMs: number): Promise<void> {
   const [saved, live] = await Promise.all([readIncidents(held), readDocument(store, 'incidents')]);
   const byStart = new Map([...saved, ...live].map((incident) => [`${incident.startMs} ${incident.rule}`, incident]));
-  const all = asOf([...byStart.values()], nowMs).sort((a, b) => a.startMs - b.startMs);
+  const all = endAbandoned([...byStart.values()], nowMs).sort((a, b) => a.startMs - b.startMs);
   if (!isDeepStrictEqual(all, saved)) await writeState(held, 'incidents', all.slice(-MAX_INCIDENTS));
 }
 

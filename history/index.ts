@@ -6,8 +6,7 @@ import type { Store } from '../store/client/store.ts';
 import { withTimeout } from '../store/client/timeout.ts';
 import type { Leadership } from '../store/control/election.ts';
 import { Interrupted, Job } from './job.ts';
-import { scheduledReport, type WriteReport } from './scheduled-report.ts';
-import { openDatabase } from './sql/database.ts';
+import { type Database, openDatabase } from './sql/database.ts';
 import { WriterElection } from './writer.ts';
 import { type Health, WriterJobs } from './writer-jobs.ts';
 
@@ -16,6 +15,9 @@ const FIRST_RESTORE_MS = 1500;
 const STALLED_MS = 5000;
 /** node-cron skips a run that starts later than this. */
 const LATE_RUN_MS = 60_000;
+
+/** Resolves to the path of the file that it wrote. */
+export type WriteReport = (database: Database) => Promise<string>;
 
 export interface HistoryOptions {
   settings: Settings;
@@ -49,9 +51,16 @@ export function startHistory({ settings, store, log, leadership, writeReport }: 
     steps++;
     if (closed || writer.term === undefined) throw new Interrupted();
   }
-  const context = { store, database, log: jobLog, proceed };
-  const jobs = new WriterJobs(context, settings.persist);
-  const report = writeReport && scheduledReport(context, jobs, writeReport);
+  const jobs = new WriterJobs({ store, database, log: jobLog, proceed }, settings.persist);
+
+  // A report stays due, and is retried, until it is written: the next scheduled one may be a week away.
+  const reportJob = new Job('Writing the scheduled report', jobLog);
+  let reportDue = false;
+  async function report(): Promise<void> {
+    const file = await writeReport?.(database);
+    reportDue = false;
+    jobLog.info({ file }, 'Wrote a report');
+  }
 
   async function tick(): Promise<void> {
     if (closed || store.redis.status !== 'ready') return;
@@ -60,7 +69,7 @@ export function startHistory({ settings, store, log, leadership, writeReport }: 
     await election.attempt(() => writer.campaign());
     const { term } = writer;
     if (stopping || term === undefined) return;
-    void report?.writeIfPending();
+    if (reportDue && writeReport) void reportJob.attempt(() => jobs.withTables(report));
     await jobs.tick(term);
   }
 
@@ -68,7 +77,7 @@ export function startHistory({ settings, store, log, leadership, writeReport }: 
   const timer = setInterval(tick, SECOND_MS / Math.ceil(SECOND_MS / settings.persist.everyMs));
   store.redis.on('ready', tick);
   const cron = { missedExecutionTolerance: LATE_RUN_MS, suppressMissedWarning: true };
-  const task = settings.report && schedule(settings.report.cron, () => writer.term && report?.request(), cron);
+  const task = settings.report && schedule(settings.report.cron, () => (reportDue ||= !!writer.term), cron);
   const restore = (): Promise<void> => withTimeout(FIRST_RESTORE_MS, tick());
 
   async function flush(onProgress?: () => void): Promise<void> {

@@ -47,7 +47,7 @@ async function saveChanges(store: Store, held: Database): Promise<void> {
   }
 }
 
-/** A record made before `trustedFromMs` may come from a controller that began with nothing, so it is skipped. */
+/** Skips a record made before `trustedFromMs`, when the controller may not yet have adopted the restored one. */
 export function saveLearned({ store, database, proceed }: Context, trustedFromMs: number): Promise<void> {
   return exclusively(database, async (held) => {
     const nowMs = await store.now();

@@ -8,7 +8,7 @@ import { Job } from './job.ts';
 import { restoreLearned, saveLearned } from './learned.ts';
 import { dropLightKeys, dropOldHistory } from './retention.ts';
 import { migrate } from './sql/migrate.ts';
-import { readBirth, writeState } from './sql/state.ts';
+import { readCreationTime, writeState } from './sql/state.ts';
 import { saveBacklog } from './usage/save.ts';
 import { takeSnapshot } from './usage/snapshot.ts';
 
@@ -101,7 +101,7 @@ export class WriterJobs {
   async #prepareTables(): Promise<void> {
     const { database } = this.#context;
     await migrate(database);
-    await writeState(database, 'bornMs', (await readBirth(database)) ?? this.#term ?? 0);
+    await writeState(database, 'bornMs', (await readCreationTime(database)) ?? this.#term ?? 0);
   }
 
   #isDue(name: string, everyMs: number): boolean {

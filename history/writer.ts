@@ -6,9 +6,9 @@ import { isAheadOf, readMarker } from '../store/persistence/saved-counters.ts';
 import { claimWriterLease, NO_WRITER, WRITER_LEASE_MS } from '../store/persistence/writer-lease.ts';
 import type { Context } from './context.ts';
 import { readVersion } from './sql/migrate.ts';
-import { readBirth, readState, type State } from './sql/state.ts';
+import { readCreationTime, readState, type State } from './sql/state.ts';
 
-/** The lowest rank wins. Between these, a SQLite file ranks by the time of its first save. */
+/** The lowest rank wins. A SQLite file in use ranks by the time of its first save, unless it can restore lost counters. */
 const RANK = { sharedDatabase: 0, hasLostCounters: 1, unusedFile: 1e15, unreadableFile: 2e15 };
 
 /**
@@ -86,6 +86,9 @@ export class WriterElection {
   async #readFile(): Promise<{ rank: number; counters?: State['counters'] }> {
     const { database } = this.#context;
     if (!existsSync(database.location) || (await readVersion(database)) === 0) return { rank: RANK.unusedFile };
-    return { rank: (await readBirth(database)) ?? RANK.unusedFile, counters: await readState(database, 'counters') };
+    return {
+      rank: (await readCreationTime(database)) ?? RANK.unusedFile,
+      counters: await readState(database, 'counters'),
+    };
   }
 }

@@ -49,7 +49,7 @@ export const KEY = {
   legacyDrift: 'dissent',
   /** Hash by attribute: whether any check has carried it. */
   attributes: 'attributes',
-  /** Hash by rule: when it last matched a request whose end it needs, and will not hear of. */
+  /** Hash by rule with `concurrency` or `count: failures`: when it last matched a request that reports no end. */
   unended: 'unended',
   /** Hash: the leader's lease. */
   leader: 'leader',

@@ -20,7 +20,7 @@ export function check(file: string, pairs: string[], options: { cost: string; js
   const attributes = parseAttributes(pairs);
   const cost = parseCost(options.cost);
   return withLimiter(file, async (limiter, { identity }) => {
-    warnOfUnread(limiter, attributes);
+    warnOfUnread(limiter, Object.keys(attributes));
     const decision = await limiter.check(trustingDigests(attributes, identity), { cost });
     if (options.json) printJson(decision);
     else print(describe(decision));

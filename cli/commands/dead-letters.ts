@@ -1,4 +1,5 @@
 import { HeadgateError } from '../../config/errors.ts';
+import type { Settings } from '../../config/settings.ts';
 import { table } from '../../config/terminal-text.ts';
 import { type DeadLetter, streamDeadLetters } from '../../gateway/queues/dead-letters.ts';
 import { redactMessage } from '../../gateway/queues/redact.ts';
@@ -7,10 +8,9 @@ import { loadConfig } from '../load-config.ts';
 import { print, printJson } from '../text.ts';
 import { withStore } from '../with-store.ts';
 
-async function forEachLetter(file: string, visit: (letter: DeadLetter) => unknown): Promise<void> {
-  const settings = loadConfig(file);
+async function forEachLetter(settings: Settings, visit: (letter: DeadLetter) => unknown): Promise<void> {
   const { stream, rabbitmq } = settings.queues;
-  if (!stream && !rabbitmq) throw usageError(`${file} switches on no queue consumer. Add one under "queues".`);
+  if (!stream && !rabbitmq) throw usageError(`${settings.file} switches on no queue consumer. Add one under "queues".`);
   const visitAll = async (letters: AsyncIterable<DeadLetter>): Promise<void> => {
     for await (const letter of letters) await visit(letter);
   };
@@ -19,25 +19,18 @@ async function forEachLetter(file: string, visit: (letter: DeadLetter) => unknow
     await visitAll((await import('../../gateway/queues/rabbitmq-dead-letters.ts')).rabbitmqDeadLetters(rabbitmq));
 }
 
-async function list(file: string, json: boolean | undefined): Promise<void> {
+async function list(settings: Settings, json: boolean | undefined): Promise<void> {
   const letters: DeadLetter[] = [];
-  await forEachLetter(file, (letter) => letters.push(letter));
-  // A letter that the broker or an older daemon stored holds the message as it was sent.
-  const { identity } = loadConfig(file).policy;
+  await forEachLetter(settings, (letter) => letters.push(letter));
   const rows = letters.map(({ id, door, atMs, reason, replyTo, body }) => {
-    return {
-      id,
-      door,
-      at: new Date(atMs).toISOString(),
-      reason,
-      replyTo,
-      request: redactMessage(body, identity).toString(),
-    };
+    // A letter that the broker or an older daemon stored holds the message as it was sent.
+    const request = redactMessage(body, settings.policy.identity).toString();
+    return { id, door, at: new Date(atMs).toISOString(), reason, replyTo, request };
   });
   if (json) printJson(rows);
   else if (rows.length === 0) print('No dead letters.');
   else
-    print(...table([['ID', 'DOOR', 'TIME', 'REASON'], ...rows.map((row) => [row.id, row.door, row.at, row.reason])]));
+    print(...table([['ID', 'QUEUE', 'TIME', 'REASON'], ...rows.map((row) => [row.id, row.door, row.at, row.reason])]));
 }
 
 export async function deadLetters(
@@ -48,12 +41,12 @@ export async function deadLetters(
 ): Promise<void> {
   if (action === 'list') {
     if (ids.length > 0) throw usageError('`list` takes no ids. Add --json to see the requests themselves.');
-    return list(file, json);
+    return list(loadConfig(file), json);
   }
   if (all === ids.length > 0) throw usageError(`Give either the ids to ${action}, as \`list\` shows them, or --all.`);
   const unseen = new Set(ids);
   let count = 0;
-  await forEachLetter(file, async (letter) => {
+  await forEachLetter(loadConfig(file), async (letter) => {
     if (!all && !unseen.delete(letter.id)) return;
     await letter[action]();
     count++;

@@ -1,4 +1,5 @@
 import { table } from '../../config/terminal-text.ts';
+import { perText } from '../../reports/pages/browser/figures.js';
 import { limitText } from '../../reports/pages/browser/flows.js';
 import { type LimitChange, recentChanges } from '../../store/control/changes.ts';
 import { type AdaptiveStatus, type NodeStatus, type RuleStatus, readStatus } from '../../store/status/status.ts';
@@ -32,7 +33,7 @@ function facts({ windowMs, pinnedUntilMs }: RuleStatus, adaptive: AdaptiveStatus
   const [demand, served] = [demandPerSecond, servedPerSecond].map((value = 0) => rate(Number(value.toFixed(1))));
   rows.push(['Demand', `${demand}, of which ${served} is served`]);
   if (pinnedUntilMs !== undefined) rows.push(['Without the pin', rate(computed, windowMs)]);
-  return [...rows, ['Last steered', `${span(ageMs)} ago`]];
+  return [...rows, ['Last computed', `${span(ageMs)} ago`]];
 }
 
 function highest(signal: string, nodes: NodeStatus[]): string {
@@ -68,8 +69,7 @@ export async function explain(file: string, name: string, options: { json?: bool
   const rule = findRule(status.rules, name);
   if (options.json) return printJson({ ...rule, changes });
   const { per, calendar, shadow, reason, adaptive } = rule;
-  const each = per.length > 0 ? ` per ${per.join(', ')}` : '';
-  print(`${name} ${shadow ? 'is a shadow rule and would allow' : 'allows'} ${limitText(rule)}${each}.`, reason);
+  print(`${name} ${shadow ? 'is a shadow rule and would allow' : 'allows'} ${limitText(rule)}${perText(per)}.`, reason);
   const general = [
     ['Algorithm', rule.algorithm],
     ...(calendar ? [['Time zone', calendar.timezone]] : []),

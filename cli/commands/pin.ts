@@ -1,26 +1,35 @@
 import { formatDuration } from '../../config/duration.ts';
 import { limitText } from '../../reports/pages/browser/flows.js';
 import { logChange } from '../../store/control/changes.ts';
-import { pinLimit, readLimits } from '../../store/counters/limits.ts';
-import { resetForGood } from '../../store/persistence/resets.ts';
+import { pinLimit, readLimits, unpinLimit } from '../../store/counters/limits.ts';
 import { findRule, parseAmount, parseFor } from '../arguments.ts';
 import { print } from '../text.ts';
-import { loadRedisConfig, policyInForce, withStore } from '../with-store.ts';
+import { changeAndSave, withPolicy } from '../with-store.ts';
 
-export async function pin(file: string, name: string, written: string, options: { for: string }): Promise<void> {
+export function pin(file: string, name: string, written: string, options: { for: string }): Promise<void> {
   const to = parseAmount('limit', written);
   const forMs = parseFor(options.for);
-  await withStore(loadRedisConfig(file), async (store) => {
-    const rule = findRule((await policyInForce(store)).rules, name);
+  return withPolicy(file, async ({ rules }, store) => {
+    const rule = findRule(rules, name);
     const from = (await readLimits(store, [rule])).get(name)?.limit ?? rule.limit;
-    const saved = await resetForGood(store, () => pinLimit(store, rule, to, forMs));
+    await changeAndSave(store, () => pinLimit(store, rule, to, forMs));
     const lasting = formatDuration(forMs);
     const reason = `Pinned by an operator for ${lasting}`;
     await logChange(store, { rule: name, atMs: await store.now(), from, to, reason });
-    print(
-      `Pinned ${name} at ${limitText({ ...rule, limit: to })} for ${lasting}; it was ${limitText({ ...rule, limit: from })}.`,
-    );
-    if (!saved) console.error('No daemon has saved this pin yet. If Redis is emptied before one does, repeat it.');
+    const [before, after] = [from, to].map((limit) => limitText({ ...rule, limit }));
+    print(`Pinned ${name} at ${after} for ${lasting}; it was ${before}.`);
     if (rule.shadow) console.error(`warning: ${name} is a shadow rule, so it refuses nothing, pinned or not.`);
+  });
+}
+
+export function unpin(file: string, name: string): Promise<void> {
+  return withPolicy(file, async ({ rules }, store) => {
+    const rule = findRule(rules, name);
+    const live = (await readLimits(store, [rule])).get(name);
+    await changeAndSave(store, () => unpinLimit(store, rule));
+    if (live?.pinnedUntilMs === undefined) return print(`${name} was not pinned.`);
+    const { limit: from, unpinned: to } = live;
+    await logChange(store, { rule: name, atMs: await store.now(), from, to, reason: 'Unpinned by an operator' });
+    print(`Unpinned ${name}; it allows ${limitText({ ...rule, limit: to })}.`);
   });
 }

@@ -2,7 +2,7 @@ import { hostname, userInfo } from 'node:os';
 import { HeadgateError } from '../../config/errors.ts';
 import { redactPolicy } from '../../config/redact-policy.ts';
 import type { Policy } from '../../config/rule.ts';
-import { table } from '../../config/terminal-text.ts';
+import { someOf, table } from '../../config/terminal-text.ts';
 import { upgradeWarning } from '../../store/client/formats.ts';
 import type { Store } from '../../store/client/store.ts';
 import { syncLimits } from '../../store/counters/limits.ts';
@@ -16,8 +16,6 @@ import { print, printJson } from '../text.ts';
 import { loadRedisConfig, noRulesIn, withStore } from '../with-store.ts';
 
 type Options = { json?: boolean };
-
-const MAX_NAMED = 5;
 
 const CAUSES: Record<Cause, string> = {
   start: 'start',
@@ -65,8 +63,7 @@ function operatorName(): string {
 
 function summaryOf(from: Policy | undefined, to: Policy | undefined): string {
   const names = from && to ? differences(from, to).map(({ mark, name }) => mark + name) : [];
-  const rest = names.length - MAX_NAMED;
-  return names.slice(0, MAX_NAMED).join(' ') + (rest > 0 ? ` and ${rest} more` : '');
+  return someOf(names, ' ');
 }
 
 export async function list(file: string, options: Options): Promise<void> {

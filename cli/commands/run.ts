@@ -3,7 +3,7 @@ import { relative } from 'node:path';
 import type { Logger } from 'pino';
 import { messageOf } from '../../config/errors.ts';
 import type { Settings } from '../../config/settings.ts';
-import { loadConfigAside } from '../config-thread.ts';
+import { loadConfigOnThread } from '../config-thread.ts';
 import type { Daemon, Role } from '../daemon.ts';
 import { createLog } from '../log.ts';
 import { print } from '../text.ts';
@@ -51,7 +51,7 @@ export async function run(
 ): Promise<void> {
   let loadedText = '';
   async function load(text?: string): Promise<Settings> {
-    const loaded = await loadConfigAside(file, text);
+    const loaded = await loadConfigOnThread(file, text);
     loadedText = loaded.text;
     return withFlags(loaded.settings);
   }

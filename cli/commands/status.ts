@@ -1,4 +1,5 @@
 import { table } from '../../config/terminal-text.ts';
+import { perText } from '../../reports/pages/browser/figures.js';
 import { limitText } from '../../reports/pages/browser/flows.js';
 import { OVERLOAD_SHARE } from '../../store/counters/usage.ts';
 import { type NodeStatus, type RuleStatus, readStatus, STALE_AFTER_MS } from '../../store/status/status.ts';
@@ -23,7 +24,7 @@ function ruleTable(rules: RuleStatus[]): string[] {
     ['RULE', 'LIMIT', 'DEMAND', 'TOTAL ALLOWED', 'TOTAL REFUSED', 'REASON'],
     ...rules.map(({ name, per, shadow, adaptive, usage, reason, ...rule }) => [
       shadow ? `${name} (shadow)` : name,
-      limitText(rule) + (per.length > 0 ? ` per ${per.join(', ')}` : ''),
+      limitText(rule) + perText(per),
       rate(adaptive?.demandPerSecond && Math.round(adaptive.demandPerSecond)),
       figure(usage.allowed),
       shadow ? `would be ${figure(usage.wouldRefuse)}` : figure(usage.refused + usage.shed),

@@ -9,10 +9,10 @@ import { readLeader } from '../../store/control/election.ts';
 import { type Counts, heaviest, type KeyRow, mostRefused, type RouteRow } from '../../store/traffic/tally.ts';
 import { type Period, readTraffic } from '../../store/traffic/traffic.ts';
 import { parseAmount } from '../arguments.ts';
+import { refusalTable } from '../tables.ts';
 import { figure, print, printJson } from '../text.ts';
-import { refusalTable } from '../traffic-text.ts';
 import { trafficView } from '../traffic-view.ts';
-import { loadRedisConfig, policyInForce, withStore } from '../with-store.ts';
+import { policyInForce, withPolicy } from '../with-store.ts';
 
 const REFRESH_MS = 1000;
 const PRINTED_ROWS = 10;
@@ -48,12 +48,12 @@ async function screenOf(store: Store, period: Period, most: number): Promise<str
   const section = (title: string, head: string[], rows: string[][]): string[] =>
     rows.length === 0 ? [] : ['', title, ...table([['REQUESTS', 'REFUSED', ...head], ...rows.slice(0, most)])];
   const ongoing = incidents.filter(({ ended }) => !ended);
-  const told = ongoing.length > 0 ? ongoing : incidents.filter(({ lastMs }) => lastMs >= fromMs).slice(0, 1);
+  const shown = ongoing.length > 0 ? ongoing : incidents.filter(({ lastMs }) => lastMs >= fromMs).slice(0, 1);
   const recent = refusals.filter((refusal) => refusal.atMs >= fromMs).slice(0, most);
   return [
     `Namespace ${store.namespace}, the last ${period}, at ${clockTime(atMs, atMs, true)}. Large counts are estimates.`,
     ...(leader ? [] : [NO_LEADER]),
-    ...told.map((incident) => sentenceOf(incident, (ms) => clockTime(ms, atMs))),
+    ...shown.map((incident) => sentenceOf(incident, (ms) => clockTime(ms, atMs))),
     ...(keys.length + routes.length === 0 ? ['', `No keys or routes were seen in the last ${period}.`] : []),
     ...section('Heaviest keys', ['RULE', 'KEY'], heaviest(keys).map(keyCells)),
     ...section(
@@ -73,8 +73,7 @@ export async function top(file: string, options: TopOptions): Promise<void> {
   const rows = options.rows === undefined ? undefined : parseAmount('number of rows', options.rows);
   const period = options.hour ? 'hour' : 'minute';
   const { stdout } = process;
-  await withStore(loadRedisConfig(file), async (store) => {
-    await policyInForce(store);
+  await withPolicy(file, async (_, store) => {
     if (options.json) {
       if (!(await readLeader(store))) console.error(NO_LEADER);
       return printJson(await trafficView(store));

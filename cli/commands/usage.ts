@@ -2,9 +2,9 @@ import { HeadgateError } from '../../config/errors.ts';
 import { trustingDigests } from '../../config/secrets.ts';
 import { table } from '../../config/terminal-text.ts';
 import type { RuleUsage } from '../../limiter/usage.ts';
-import { limitText } from '../../reports/pages/browser/flows.js';
 import { findRule, parseAttributes } from '../arguments.ts';
-import { burstOf, figure, LISTED, print, printJson, span } from '../text.ts';
+import { USAGE_HEAD, usageCells } from '../tables.ts';
+import { burstOf, LISTED, print, printJson, span } from '../text.ts';
 import { warnOfUnread, withLimiter } from '../with-limiter.ts';
 
 function notesOf(usage: RuleUsage, shadow: boolean): string {
@@ -18,7 +18,7 @@ function notesOf(usage: RuleUsage, shadow: boolean): string {
 export function usage(file: string, pairs: string[], options: { json?: boolean }): Promise<void> {
   const written = parseAttributes(pairs);
   return withLimiter(file, async (limiter, { rules, identity }) => {
-    warnOfUnread(limiter, written);
+    warnOfUnread(limiter, Object.keys(written));
     const attributes = trustingDigests(written, identity);
     const usages = await limiter.usage(attributes);
     if (!limiter.policy || usages.some(({ degraded }) => degraded)) {
@@ -29,15 +29,8 @@ export function usage(file: string, pairs: string[], options: { json?: boolean }
     if (usages.length === 0) return print(list ? `This request ${LISTED[list]}.` : 'No rule matches these attributes.');
     const rows = usages.map((each) => {
       const rule = findRule(rules, each.rule);
-      return [
-        each.rule,
-        limitText({ ...rule, limit: each.limit }),
-        figure(each.used),
-        figure(each.remaining),
-        each.resetMs > 0 && rule.algorithm !== 'concurrency' ? span(each.resetMs) : '-',
-        notesOf(each, rule.shadow),
-      ];
+      return [...usageCells(rule, each), notesOf(each, rule.shadow)];
     });
-    print(...table([['RULE', 'LIMIT', 'USED', 'LEFT', 'RESETS IN', ''], ...rows]));
+    print(...table([[...USAGE_HEAD, ''], ...rows]));
   });
 }

@@ -1,20 +1,15 @@
 import { MINUTE_MS } from '../../config/duration.ts';
 import type { Rule } from '../../config/rule.ts';
-import { plain, table } from '../../config/terminal-text.ts';
-import { createLimiter } from '../../limiter/index.ts';
+import { table } from '../../config/terminal-text.ts';
 import { clockTime } from '../../reports/pages/browser/clock.js';
-import { limitText } from '../../reports/pages/browser/flows.js';
 import { clientText, sentenceOf } from '../../reports/pages/browser/incident.js';
 import { findRule, parseAttributes } from '../arguments.ts';
 import { readWhy, type Standing, type Why } from '../standing.ts';
-import { burstOf, figure, LISTED, print, printJson, span } from '../text.ts';
-import { refusalTable } from '../traffic-text.ts';
-import { loadRedisConfig, policyInForce, withStore } from '../with-store.ts';
+import { refusalTable, USAGE_HEAD, usageCells } from '../tables.ts';
+import { burstOf, LISTED, print, printJson, span } from '../text.ts';
+import { warnOfUnread, withLimiter } from '../with-limiter.ts';
 
-const TIMEOUT_MS = 2000;
 const REFUSALS_SHOWN = 10;
-
-const amountOrAll = (amount: number): string => (Number.isFinite(amount) ? figure(amount) : 'all');
 
 function sourceOf({ source, overrideForMs, pinnedForMs }: Standing): string {
   const names = { override: 'an override set at run time', adaptive: 'the controller', pin: 'a pin' };
@@ -61,24 +56,16 @@ function verdictsOf({ atMs, attributes, list, rules, refusals }: Why, inForce: R
 
 export async function why(file: string, pairs: string[], options: { json?: boolean }): Promise<void> {
   const attributes = parseAttributes(pairs);
-  const { redis, namespace } = loadRedisConfig(file);
-  await withStore({ redis, namespace }, async (store) => {
-    const policy = await policyInForce(store);
-    const limiter = await createLimiter({ redis, namespace, timeoutMs: TIMEOUT_MS, watchEventLoop: false });
-    const found = await readWhy(store, limiter, policy, attributes).finally(() => limiter.close());
-    for (const name of Object.keys(attributes)) {
-      const isKnown = limiter.attributeNames.has(name) || name === 'ip' || name === 'user';
-      if (!isKnown) console.error(plain(`warning: No rule in force reads "${name}".`));
-    }
+  await withLimiter(file, async (limiter, policy, store) => {
+    const found = await readWhy(store, limiter, policy, attributes);
+    // Refusals are recorded by `ip` and `user` even when no rule reads them.
+    const names = Object.keys(attributes).filter((name) => name !== 'ip' && name !== 'user');
+    warnOfUnread(limiter, names);
     if (options.json) return printJson(found);
 
     const { atMs, rules, excepted, refusals, incidents } = found;
     const rowOf = (standing: Standing): string[] => [
-      standing.rule,
-      limitText({ ...findRule(policy.rules, standing.rule), limit: standing.limit }),
-      figure(standing.used),
-      amountOrAll(standing.remaining),
-      standing.resetMs > 0 ? span(standing.resetMs) : '-',
+      ...usageCells(findRule(policy.rules, standing.rule), standing),
       sourceOf(standing),
     ];
     const paragraphs = [
@@ -86,9 +73,7 @@ export async function why(file: string, pairs: string[], options: { json?: boole
         ...verdictsOf(found, policy.rules),
         ...incidents.map((incident) => sentenceOf(incident, (ms) => clockTime(ms, atMs))),
       ],
-      rules.length > 0
-        ? table([['RULE', 'LIMIT', 'USED', 'LEFT', 'RESETS IN', 'LIMIT FROM'], ...rules.map(rowOf)])
-        : [],
+      rules.length > 0 ? table([[...USAGE_HEAD, 'LIMIT FROM'], ...rules.map(rowOf)]) : [],
       [...rules.flatMap(notesOf), ...excepted.map((rule) => `${rule} does not apply, because of its "except".`)],
       refusals.length > 0
         ? refusalTable(refusals.slice(0, REFUSALS_SHOWN), atMs)

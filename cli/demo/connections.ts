@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { connect, type Socket } from 'node:net';
 
 /** The status that stands for no answer: the connection broke, or all of them were busy. */
-export const NO_ANSWER = 0;
+const NO_ANSWER = 0;
 
 /** A fixed number of connections to one port, each with one request at a time, as a proxy would hold. */
 export class Connections {

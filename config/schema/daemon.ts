@@ -29,7 +29,7 @@ function readBroker(raw: unknown): string {
 
 export const CRON_SHAPE = 'a cron expression such as "0 6 * * 1" (Mondays at 06:00)';
 
-/** load.ts has node-cron check it. That expands a range first, so a long number must not reach it. */
+/** node-cron does the full check later. It expands each range first, so a long number must not reach it. */
 const readCron = (raw: unknown): string => readLike(raw, /^(?!.*\d{3}).{1,200}$/, CRON_SHAPE).replace(/\s+/g, ' ');
 
 function readCgroup(raw: unknown): string {

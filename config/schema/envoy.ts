@@ -1,6 +1,8 @@
 // The keys of Envoy's rate limit service.
+
 import { isLoopback, readListen } from '../address.ts';
 import { ConfigError } from '../config-error.ts';
+import { pathFrom, placeFrom } from '../places.ts';
 import { readText } from '../read.ts';
 import { type EnvoySettings, HEADER_STYLES } from '../settings.ts';
 import { choice, field, SCALAR, section } from './fields.ts';
@@ -25,16 +27,14 @@ export const envoySchema = section({
   responseHeaders: choice(HEADER_STYLES).default('ietf').describe('The quota headers for clients. Default: ietf.'),
 });
 
-/** `pathOf` makes a path absolute. */
-export function resolveEnvoy(
-  { tls, ...envoy }: EnvoySettings,
-  token: string | undefined,
-  pathOf: (path: string) => string,
-): EnvoySettings {
+/** Relative paths start from the folder of `file`. */
+export function resolveEnvoy(draft: EnvoySettings, token: string | undefined, file: string): EnvoySettings {
+  const { tls, ...envoy } = { ...draft, listen: placeFrom(file, draft.listen, 'listen') };
   if ('host' in envoy.listen && !isLoopback(envoy.listen.host) && token === undefined && !tls?.ca) {
     const fix = 'set "token", or "tls" with a "ca" for mutual TLS, or listen on 127.0.0.1';
     throw new ConfigError(`other machines can reach this address; ${fix}`, ['listen']);
   }
   if (!tls) return envoy;
+  const pathOf = (path: string): string => pathFrom(file, path);
   return { ...envoy, tls: { cert: pathOf(tls.cert), key: pathOf(tls.key), ...(tls.ca && { ca: pathOf(tls.ca) }) } };
 }

@@ -69,11 +69,12 @@ const sharedShape = {
 
 export const fileSchema = section({ ...sharedShape, ...daemonShape } satisfies Record<FileKey, unknown>);
 
+/** An app and `replay` accept every key, and read only those that they need. */
 const unread = Object.fromEntries(FILE_KEYS.map((key) => [key, z.unknown().optional()]));
-export const libraryFileSchema = section({ ...unread, ...sharedShape, signals: z.unknown().optional() });
+export const libraryFileSchema = section({ ...unread, ...sharedShape });
 
 const policyShape = { ...sharedShape, redis: z.unknown().optional(), namespace: z.unknown().optional() };
-export const policyFileSchema = section({ ...unread, ...policyShape, signals: z.unknown().optional() });
+export const policyFileSchema = section({ ...unread, ...policyShape });
 
 export type LibrarySettings = Pick<Settings, 'redis' | 'namespace' | 'policy'>;
 type SharedDraft = z.output<z.ZodObject<typeof sharedShape>>;
@@ -89,8 +90,7 @@ export function resolvePolicy(draft: PolicyDraft): Policy {
     ...(foldCase && { foldCase }),
     ...(secretAttributes && { secretAttributes }),
   };
-  const signals = under(['signals'], () => entriesOf(draft.signals, Infinity));
-  const scales = scalesOf(signals);
+  const scales = scalesOf(under(['signals'], () => entriesOf(draft.signals, Infinity)));
   const rules = under(['rules'], () => resolveRules(draft.rules ?? [], scales, identity, draft.timezone));
   const lists = listsOf(draft, identity);
   const [list] = Object.keys(lists);
@@ -142,13 +142,7 @@ export function resolveSettings(draft: z.output<typeof fileSchema>, file: string
         upstream: placeFrom(file, proxy.upstream, 'upstream'),
       })),
     }),
-    ...(envoy && {
-      envoy: under(['envoy'], () =>
-        resolveEnvoy({ ...envoy, listen: placeFrom(file, envoy.listen, 'listen') }, token, (path) =>
-          pathFrom(file, path),
-        ),
-      ),
-    }),
+    ...(envoy && { envoy: under(['envoy'], () => resolveEnvoy(envoy, token, file)) }),
     ...(draft.watch && { watch: true }),
     queues: {
       ...(stream && { stream }),

@@ -5,6 +5,7 @@ import { DAY_MS, MINUTE_MS, readDuration } from '../duration.ts';
 import { readAttribute, readList, readName, readWhole } from '../read.ts';
 import { assertRedactable } from '../redact-policy.ts';
 import { ALGORITHMS, type Counting, type Identity, MAX_AMOUNT, type Rule, type Scope, UNLIMITED } from '../rule.ts';
+import { patternsOfRule } from '../rule-patterns.ts';
 import { isSecret } from '../secrets.ts';
 import { adaptiveSchema, resolveAdaptive } from './adaptive.ts';
 import { assertCompatible } from './conflicts.ts';
@@ -129,7 +130,7 @@ function limitByOf(written: NonNullable<Draft['limitBy']>, identity: Identity): 
 }
 
 function scopeOf(draft: Draft, limit: number, scales: Scales, identity: Identity): Scope {
-  const { per = [], overrides, fair, ban, adaptive: written } = draft;
+  const { per = [], overrides, limitBy, fair, ban, adaptive: written } = draft;
   const adaptive = written && under(['adaptive'], () => resolveAdaptive(written, limit, scales));
   const [first, ...rest] = per;
   if (first === undefined) {
@@ -149,13 +150,10 @@ function scopeOf(draft: Draft, limit: number, scales: Scales, identity: Identity
   if (fair && per.includes(fair)) {
     throw new ConfigError('is also under "per", so each value already has its own counter; remove one', ['fair']);
   }
-  const limits = under(['overrides'], () => resolveOverrides([...(overrides ?? [])], first, identity));
-  const limitBy =
-    draft.limitBy && under(['limitBy'], () => limitByOf(draft.limitBy as NonNullable<Draft['limitBy']>, identity));
   return {
     per: [first, ...rest],
-    overrides: limits,
-    ...(limitBy && { limitBy }),
+    overrides: under(['overrides'], () => resolveOverrides([...(overrides ?? [])], first, identity)),
+    ...(limitBy && { limitBy: under(['limitBy'], () => limitByOf(limitBy, identity)) }),
     ...(ban && { banMs: ban }),
     ...(adaptive && { adaptive }),
   };
@@ -191,7 +189,7 @@ function resolveRule(draft: Draft, scales: Scales, identity: Identity, timezone:
     ...scopeOf(draft, limit, scales, identity),
     ...countingOf(draft, calendar),
   });
-  assertRedactable(rule, identity);
+  for (const patterns of patternsOfRule(rule)) assertRedactable(patterns, identity);
   return rule;
 }
 

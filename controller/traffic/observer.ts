@@ -1,5 +1,7 @@
 // The leader's view of the fleet's traffic: samples and totals in; rankings, incidents and the timeline out.
+
 import type { Logger } from 'pino';
+import { groupBy } from '../../config/collections.ts';
 import type { Policy, Rule } from '../../config/rule.ts';
 import { type Periodic, startPeriodic } from '../../store/client/periodic.ts';
 import type { Store } from '../../store/client/store.ts';
@@ -10,7 +12,6 @@ import { type Ledger, noUsage, readLedgers, usageBetween } from '../../store/cou
 import { readNodes } from '../../store/nodes/samples.ts';
 import type { Incident } from '../../store/traffic/incidents.ts';
 import { type Sample, takeSamples } from '../../store/traffic/reports.ts';
-import { groupBy } from '../../store/traffic/tally.ts';
 import { addPoint, POINT_MS } from '../../store/traffic/timeline.ts';
 import { bucketField, type Documents, readBuckets, readDocument, writeTraffic } from '../../store/traffic/traffic.ts';
 import { canOverload, IncidentDetector } from './detector.ts';
@@ -119,7 +120,7 @@ export class TrafficObserver {
     const { incidents, usual } = this.#documents;
     const usage = usageBetween(last.ledgers, now.ledgers);
     const watched = new Map(rules.filter(({ per }) => per.length === 0).map((rule) => [rule.name, rule]));
-    const samplesOf = new Map(groupBy(samples, ({ rule }) => rule).map((group) => [group[0]?.rule, group]));
+    const samplesOf = groupBy(samples, ({ rule }) => rule);
     const refusing = [...watched.keys()].some((name) => (usage.get(name)?.deniedCost ?? 0) > 0);
     const records = refusing ? await readControlRecords(this.#store) : undefined;
     // A rule that has been removed is followed until its incident has ended.

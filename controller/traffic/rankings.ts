@@ -1,6 +1,7 @@
 // The leader's running count of keys, routes and recent refusals.
+import { groupBy } from '../../config/collections.ts';
 import type { Sample } from '../../store/traffic/reports.ts';
-import { type Bucket, type Counts, groupBy, keyTally, roundRobin, routeTally } from '../../store/traffic/tally.ts';
+import { type Bucket, type Counts, keyTally, roundRobin, routeTally } from '../../store/traffic/tally.ts';
 import { PERIODS, type Period, type Refusal } from '../../store/traffic/traffic.ts';
 
 const MAX_REFUSALS = 200;
@@ -66,7 +67,7 @@ export function withRefusals(
   const alike = groupBy([...added, ...recent], ({ rule, reason, shadow, route, client }) =>
     JSON.stringify([rule, reason, shadow, route, client]),
   );
-  const entries = alike
+  const entries = [...alike.values()]
     .map((group) => ({
       ...(group[0] as Refusal),
       count: Math.round(group.reduce((total, { count }) => total + count, 0)),
@@ -74,5 +75,5 @@ export function withRefusals(
     .filter((entry) => entry.atMs <= atMs);
   const newestFirst = (a: Refusal, b: Refusal): number => b.atMs - a.atMs || b.count - a.count;
   const byRule = groupBy(entries.sort(newestFirst), ({ rule }) => rule);
-  return roundRobin(byRule, MAX_REFUSALS).sort(newestFirst);
+  return roundRobin([...byRule.values()], MAX_REFUSALS).sort(newestFirst);
 }

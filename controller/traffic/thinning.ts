@@ -1,8 +1,8 @@
 // Bounds the leader's work. A process reports a few samples of every rule, so a large fleet with many rules sends far
 // more than the rankings need.
+import { groupBy } from '../../config/collections.ts';
 import { sum } from '../../config/numbers.ts';
 import type { Sample } from '../../store/traffic/reports.ts';
-import { groupBy } from '../../store/traffic/tally.ts';
 
 export const MAX_SAMPLES = 6000;
 const MIN_SAMPLES_A_GROUP = 16;
@@ -29,7 +29,7 @@ function thinGroup(samples: Sample[], size: number): Sample[] {
 /** Each rule's requests and its refusals have a share of their own, so that a flood hides nothing under another rule. */
 export function thinned(samples: Sample[]): Sample[] {
   if (samples.length <= MAX_SAMPLES) return samples;
-  const groups = groupBy(samples, ({ rule }) => rule).flatMap((ofRule) => groupBy(ofRule, ({ reason }) => reason));
+  const groups = [...groupBy(samples, ({ rule = '', reason = '' }) => `${rule} ${reason}`).values()];
   const size = Math.max(MIN_SAMPLES_A_GROUP, Math.floor(MAX_SAMPLES / groups.length));
   return groups.flatMap((group) => thinGroup(group, size));
 }

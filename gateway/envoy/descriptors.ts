@@ -5,7 +5,7 @@ import type { Part } from '../../limiter/joined-request.ts';
 import { withQueryNames } from '../../limiter/routes/shape.ts';
 import type { Descriptor, RateLimitRequest } from './protocol.ts';
 
-export const MAX_PARTS = 256;
+const MAX_PARTS = 256;
 
 export interface DescriptorPart extends Part {
   attributes: Record<string, string>;

@@ -1,5 +1,5 @@
 // The messages of Envoy's rate limit service and of gRPC health checking, with their published field numbers. Only the
-// fields that Headgate reads or writes are here. Package names do not travel, so messages share their service's.
+// fields that Headgate reads or writes are here. A message's package is not sent, so each is declared in its service's.
 import type { ServiceDefinition } from '@grpc/grpc-js';
 import { fromJSON, type PackageDefinition } from '@grpc/proto-loader';
 import protobuf from 'protobufjs';

@@ -1,4 +1,4 @@
-// Connecting to RabbitMQ and declaring its queues, for the daemon and the command line alike.
+// Declares RabbitMQ's queues and publishes to them, for the daemon and the command line alike.
 import type { Channel, ConfirmChannel, Options, Replies } from 'amqplib';
 import { MAX_WAIT_MS } from './message.ts';
 

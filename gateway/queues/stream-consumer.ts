@@ -8,13 +8,13 @@ import type { Settings } from '../../config/settings.ts';
 import { startPeriodic } from '../../store/client/periodic.ts';
 import { Store } from '../../store/client/store.ts';
 import {
+  maintainStream,
   readStreamDepth,
   type Settlement,
   STREAM_BATCH,
   type StreamEntry,
   settleRequests,
   takeRequests,
-  tendRequests,
 } from '../../store/queues/request-stream.ts';
 import { answerDelivery, type Delivery, type DeliveryOptions, exhausted } from './delivery.ts';
 import { badMessage } from './message.ts';
@@ -94,15 +94,17 @@ export function startStreamConsumer(options: StreamConsumerOptions): { stop(): P
     const room = Math.max(0, MAX_IN_FLIGHT - inFlight.size);
     const busy = [...inFlight.keys()];
     const askedAtMs = performance.now();
-    const tended = await tendRequests(store, { worker, maxLength, busy, room, idleMs: ABANDONED_AFTER_MS });
+    const maintained = await maintainStream(store, { worker, maxLength, busy, room, idleMs: ABANDONED_AFTER_MS });
     // A reply that was delayed would make every request look younger than it is.
     const prompt = performance.now() - askedAtMs < MAX_CLOCK_READ_MS;
-    if (prompt || clockOffsetMs === undefined) clockOffsetMs = tended.nowMs - performance.now();
-    queueMetrics.trimmed(tended.trimmed);
-    if (tended.trimmed > 0) {
-      log.warn(`Dropped the ${tended.trimmed} oldest Stream requests. Add daemons, or raise queues.stream.maxLength.`);
+    if (prompt || clockOffsetMs === undefined) clockOffsetMs = maintained.nowMs - performance.now();
+    queueMetrics.trimmed(maintained.trimmed);
+    if (maintained.trimmed > 0) {
+      log.warn(
+        `Dropped the ${maintained.trimmed} oldest Stream requests. Add daemons, or raise queues.stream.maxLength.`,
+      );
     }
-    for (const { entry, deliveries } of tended.reclaimed) start(entry, deliveries);
+    for (const { entry, deliveries } of maintained.reclaimed) start(entry, deliveries);
   });
 
   async function read(): Promise<void> {

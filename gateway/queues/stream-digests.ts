@@ -1,4 +1,5 @@
 import type { Policy } from '../../config/rule.ts';
+import { patternsOfList, patternsOfRule } from '../../config/rule-patterns.ts';
 import { isDigest } from '../../config/secrets.ts';
 import type { Attributes } from '../../limiter/decision.ts';
 import type { Store } from '../../store/client/store.ts';
@@ -11,14 +12,9 @@ const REFRESH_MS = 1000;
 
 /** The attributes that some glob or address range is matched against, which takes the real value. */
 function neededInClear({ rules, exempt = [], deny = [] }: Policy): Set<string> {
-  const patterns = rules.flatMap(({ match, except = [], priorities, per, overrides }) => [
-    ...[match, ...except, ...priorities.map((each) => each.match ?? {})].flatMap(Object.entries),
-    [per[0], overrides.map(([pattern]) => pattern)],
-  ]) as [string, string[]][];
-  patterns.push(...[...exempt, ...deny].flatMap(Object.entries));
-  return new Set(
-    patterns.filter(([, each]) => each.some((pattern) => pattern !== '*' && !isDigest(pattern))).map(([name]) => name),
-  );
+  const all = [...rules.flatMap(patternsOfRule), ...patternsOfList(exempt, 'exempt'), ...patternsOfList(deny, 'deny')];
+  const needsValue = (pattern: string): boolean => pattern !== '*' && !isDigest(pattern);
+  return new Set(all.filter(({ patterns }) => patterns.some(needsValue)).map(({ attribute }) => attribute));
 }
 
 /** Lets a caller keep secrets out of the request stream, by following the rules in force. */

@@ -1,3 +1,4 @@
+import { groupBy } from '../../config/collections.ts';
 import type { Rule } from '../../config/rule.ts';
 import { counterIdOf, hashOf } from '../../store/counters/counter-key.ts';
 import type { RuleCounters } from '../../store/counters/rule-counters.ts';
@@ -16,7 +17,7 @@ const CALLS_AT_ONCE = 50;
 interface Pass {
   ledger: RuleCounters;
   restores: LedgerRestore[];
-  /** For a ledger of clear keys that is being moved to digests: the rule of those. */
+  /** Set when these counters are under secret keys in clear: the rule that counts them by digest. */
   movedTo: Rule | undefined;
 }
 
@@ -33,18 +34,20 @@ async function restoreRows(
   { ledger, restores, movedTo }: Pass,
   exhausted: boolean,
 ) {
-  const byPartition = new Map(restores.map((restore) => [restore.partition, restore]));
   const nowMs = await store.now();
   let count = 0;
   const merge = async (page: StoredCounter[]): Promise<unknown> => {
-    const shares = new Map(restores.map((restore) => [restore, [] as StoredCounter[]]));
-    for (const counter of movedTo ? await notMoved(database, page, ledger.rule, movedTo) : page) {
-      if (counter.expiresAtMs < nowMs || counter.shard >= ledger.shards.length) continue;
-      const restore = byPartition.get(ledger.partitionOf(hashOf(counter.key.toString()), counter.shard));
-      if (restore?.wants(counter.key, counter.serial, exhausted)) shares.get(restore)?.push(counter);
-    }
-    for (const share of shares.values()) count += share.length;
-    return Promise.all([...shares].map(([restore, share]) => restore.merge(share, exhausted)));
+    const candidates = movedTo ? await notMoved(database, page, ledger.rule, movedTo) : page;
+    const live = candidates.filter(({ expiresAtMs, shard }) => expiresAtMs >= nowMs && shard < ledger.shards.length);
+    const byPartition = groupBy(live, ({ key, shard }) => ledger.partitionOf(hashOf(key.toString()), shard));
+    const merging = restores.map((restore) => {
+      const wanted = byPartition
+        .get(restore.partition)
+        ?.filter(({ key, serial }) => restore.wants(key, serial, exhausted));
+      count += wanted?.length ?? 0;
+      return restore.merge(wanted ?? [], exhausted);
+    });
+    return Promise.all(merging);
   };
 
   // SQL reads the next page while Redis merges the last.

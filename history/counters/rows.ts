@@ -37,7 +37,7 @@ export function writeCounters(
   return upsert(database, 'headgate_counters', rows, merges);
 }
 
-/** One ledger's exhausted counters, or all its others, in order of key and a page at a time. */
+/** One counter id's exhausted counters, or all its others, in order of key and a page at a time. */
 export async function* readCounters(
   { sql, namespace }: Database,
   counterId: string,
@@ -136,7 +136,7 @@ export async function* dropExpiredCounters(database: Database, nowMs: number): A
   for (const id of await readCounterIds(database)) yield* dropWhere(database, id, 'expires_ms', nowMs);
 }
 
-/** Drops a ledger's rows that were last saved before `serial`; without one, all of them. */
+/** Drops a counter id's rows that were last saved before `serial`; without one, all of them. */
 export async function* dropCounters(
   database: Database,
   counterId: string,

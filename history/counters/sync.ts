@@ -16,7 +16,10 @@ import { restorePartitions } from './restore.ts';
 import { dropCounters, readCounterIds } from './rows.ts';
 import { savePartition } from './save.ts';
 
-/** Restores counters and pins from SQL to Redis, and saves them back. Its fields are caches: Lua checks every step. */
+/**
+ * Restores counters and pins from SQL to Redis, and saves them back. Its fields are only caches, since
+ * each Redis script checks that its step is still valid.
+ */
 export class CounterSync {
   readonly #context: Context;
   #published: PublishedPolicy | undefined;
@@ -98,7 +101,7 @@ export class CounterSync {
       this.#ledgers = variants.map((rule) => new RuleCounters(rule, store.partitions.length, true));
       this.#published = published;
     }
-    // 0.1 marks a partition as ready under the bare version, having restored only each rule's first ledger.
+    // 0.1 restores no overrides, bans or digests. The suffix keeps its "restored" mark from being taken for ours.
     return published && `${published.version}+`;
   }
 
@@ -122,7 +125,7 @@ export class CounterSync {
     });
   }
 
-  /** Every counter has been copied from Redis, so an older row is of one that was reset under another database. */
+  /** Ends a copy of all counters from Redis. A row that the copy did not rewrite is of a counter that was since reset. */
   async #finishCopy(staleBefore: number | undefined): Promise<void> {
     const { database } = this.#context;
     this.#state = await exclusively(database, async (held) => {

@@ -16,10 +16,6 @@ export interface Database {
 
 export type DatabaseSettings = Pick<Settings, 'database' | 'dataDir' | 'namespace'>;
 
-function sqliteFileOf(settings: DatabaseSettings): string {
-  return join(settings.dataDir, 'history.sqlite');
-}
-
 /**
  * Connects at the first query, and again after a loss. End it with `sql.destroy()`. Only the drivers are our own:
  * Kysely's block the event loop on SQLite, and have no statement timeout on MySQL.
@@ -29,7 +25,7 @@ export function openDatabase(settings: DatabaseSettings): Database {
   const using = (dialect: Dialect, driver: SessionDriver) =>
     new Kysely<Tables>({ dialect: Object.assign(dialect, { createDriver: () => driver }) });
   if (url === undefined) {
-    const location = sqliteFileOf(settings);
+    const location = join(settings.dataDir, 'history.sqlite');
     const driver = new SessionDriver(() => openSqlite(location), 'begin immediate');
     return { sql: using(new SqliteDialect({} as never), driver), engine: 'sqlite', namespace, location };
   }

@@ -1,4 +1,4 @@
-// Kysely's migrator keeps names in a table of its own, and released versions read the number in `headgate_schema`.
+// Kysely's migrator is not used: it tracks migrations in a table of its own, and every release reads `headgate_schema`.
 import { sql } from 'kysely';
 import { HeadgateError } from '../../config/errors.ts';
 import type { Database } from './database.ts';

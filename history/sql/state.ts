@@ -59,7 +59,7 @@ export async function readState<Name extends keyof State>(
 }
 
 /** When history was first written to this database. 0.1 did not record that, so its oldest hour stands in. */
-export async function readBirth(database: Database): Promise<number | undefined> {
+export async function readCreationTime(database: Database): Promise<number | undefined> {
   return (await readState(database, 'bornMs')) ?? ((await readFirstHour(database)) || undefined);
 }
 

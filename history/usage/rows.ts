@@ -1,6 +1,5 @@
 import { MINUTE_MS, SECOND_MS } from '../../config/duration.ts';
-import type { Usage } from '../../store/counters/usage.ts';
-import { OVERLOAD_SHARE } from '../../store/counters/usage.ts';
+import { OVERLOAD_SHARE, type Usage } from '../../store/counters/usage.ts';
 import type { BacklogEntry } from '../../store/persistence/backlog.ts';
 import type { Database } from '../sql/database.ts';
 import { fitName } from '../sql/schema.ts';

@@ -32,8 +32,9 @@ function intervalOf({ atMs: toMs }: Snapshot, cursor: Cursor | undefined, everyM
 }
 
 /**
- * Returns the totals that the snapshot adds to, and the next cursor. In a failover the old master and the new can be read
- * in turn, so totals go back and forth. Counting from a server's own last reading, where that is higher, counts nothing twice.
+ * Returns the running totals to subtract from the snapshot's, and the next cursor. During a failover the old and the new
+ * master can be read in turn, so totals go back and forth. Subtracting a server's own last totals, where those are
+ * higher, counts nothing twice.
  */
 function advance(cursor: Cursor | undefined, { atMs, ledgers, servers }: Snapshot): [before: Ledger[], next: Cursor] {
   const { ledgers: last = [], former = [] } = cursor ?? {};

@@ -7,7 +7,7 @@ import { type Ledger, readLedgers, USAGE_FIELDS } from '../../store/counters/usa
 import { KEY } from '../../store/keys.ts';
 import { type NodeSample, readNodes, SILENT_AFTER_MS } from '../../store/nodes/samples.ts';
 import { followPolicy } from '../../store/rules/policy.ts';
-import { isFirm } from '../estimate.ts';
+import { isReliable } from '../estimate.ts';
 import { SCOPES, type Scope } from '../sql/schema.ts';
 import { routeSamples } from './route-samples.ts';
 
@@ -47,7 +47,7 @@ function nodeSamples(nodes: NodeSample[]): Sample[] {
 }
 
 function capacitySamples({ rule, capacity, binding }: ControlRecord): Sample[] {
-  if (!capacity || !isFirm(capacity)) return [];
+  if (!capacity || !isReliable(capacity)) return [];
   return [
     ['rule', rule, 'capacity', capacity.perSecond],
     ['rule', rule, `unitCost:${binding}`, capacity.unitCost ?? Number.NaN],

@@ -12,7 +12,7 @@ export class DemandShare {
   observe(partition: number, before: number, after: number, nowMs: number): void {
     const last = this.#totals[partition];
     this.#totals[partition] = after;
-    // A first reply shows nothing of the others.
+    // The others' demand is the growth of the total between two replies, so the first reply gives none.
     if (last === undefined) return;
     const kept = Math.exp((this.#atMs - nowMs) / MEMORY_MS);
     this.#own = this.#own * kept + after - before;

@@ -7,13 +7,13 @@ export class ExpiringMap<Value> {
   readonly #maxSize: number;
   #newer = new Map<string, Value>();
   #older = new Map<string, Value>();
-  /** Undefined after a turn for lack of room, until `expire` next tells the time. */
-  #turnedAtMs: number | undefined;
+  /** Undefined after a rotation that `set` forced, since only `expire` is told the time. */
+  #rotatedAtMs: number | undefined;
 
   constructor(lifetimeMs: number, maxSize: number, nowMs: number) {
     this.#lifetimeMs = lifetimeMs;
     this.#maxSize = maxSize;
-    this.#turnedAtMs = nowMs;
+    this.#rotatedAtMs = nowMs;
   }
 
   get(key: string): Value | undefined {
@@ -25,7 +25,7 @@ export class ExpiringMap<Value> {
   }
 
   set(key: string, value: Value): void {
-    if (this.#newer.size >= this.#maxSize / 2 && !this.#newer.has(key)) this.#turn();
+    if (this.#newer.size >= this.#maxSize / 2 && !this.#newer.has(key)) this.#rotate();
     this.#newer.set(key, value);
   }
 
@@ -36,16 +36,16 @@ export class ExpiringMap<Value> {
 
   /** Drops what has expired. Returns false when nothing is left. */
   expire(nowMs: number): boolean {
-    this.#turnedAtMs ??= nowMs;
-    if (nowMs - this.#turnedAtMs >= this.#lifetimeMs) {
-      this.#turn();
-      this.#turnedAtMs = nowMs;
+    this.#rotatedAtMs ??= nowMs;
+    if (nowMs - this.#rotatedAtMs >= this.#lifetimeMs) {
+      this.#rotate();
+      this.#rotatedAtMs = nowMs;
     }
     return this.#newer.size + this.#older.size > 0;
   }
 
-  #turn(): void {
+  #rotate(): void {
     [this.#older, this.#newer] = [this.#newer, new Map()];
-    this.#turnedAtMs = undefined;
+    this.#rotatedAtMs = undefined;
   }
 }

@@ -16,7 +16,7 @@ import { OutageCharges, type Refund } from './outage-charges.ts';
 
 const MAX_COUNTERS = 100_000;
 const OUTAGE_RETRY_MS = 1000;
-/** The longest wait that is asked for on this process's word alone. Redis may be back by then, and know better. */
+/** The longest `retryAfterMs` that rests on local counts alone. Redis may be back by then, with the true count. */
 const MAX_RETRY_MS = 5000;
 const CHARGES_AT_ONCE = 2048;
 
@@ -33,7 +33,7 @@ export class Fallback {
   processes = 1;
   readonly #store = new MemoryStore(MAX_COUNTERS);
   readonly #lastSeen = new LastSeen();
-  /** When Redis said what each counter was started from. */
+  /** For each local counter, the time of the Redis reply that it was started from. */
   readonly #seenAtMs = new WeakMap<Counter, number>();
   readonly #charges: OutageCharges[];
 
@@ -81,7 +81,7 @@ export class Fallback {
     this.#store.refund(claim, this.#termsOf(claim, undefined, now()), amount, claim.reading.nowMs);
   }
 
-  /** Has Redis get a refund once, when it can. `delivery` says whether it may have it already. */
+  /** Sends a refund to Redis, once, when it is back. `delivery` says whether it may have arrived already. */
   refundLater(refund: Refund, delivery?: Delivery): void {
     this.#charges[refund.claim.partition]?.refund(refund, delivery);
   }

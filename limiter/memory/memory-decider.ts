@@ -16,7 +16,7 @@ interface KeySettings {
   banEndsMs: number;
 }
 
-/** Decides on counters in this process alone. Everything is done before a method returns, whatever it promises. */
+/** Decides on counters in this process alone. Its async methods do all their work before they return. */
 export class MemoryDecider implements CounterStore {
   readonly #clock: () => number;
   readonly #store = new MemoryStore();

@@ -52,7 +52,7 @@ export function termsOf(
 export class MemoryStore {
   readonly #maxCounters: number;
   readonly #counters = new Map<string, ExpiringMap<Counter>>();
-  /** For `fair` rules: how much each tenant, and the round that they are all in, has been served. */
+  /** Fair queuing's virtual times, for `fair` rules: each tenant's, and that of the current round. */
   readonly #positions = new Map<string, ExpiringMap<number>>();
 
   /** Past `maxCounters` for one rule, those used least recently are forgotten. */
@@ -135,9 +135,11 @@ export class MemoryStore {
     const need = Math.max(cost, step.minRoom);
     const fits =
       need === 0 || step.room + Protocol.EPSILON >= need || (step.used < Protocol.EPSILON && need <= terms.maxCost);
-    if (fits) standing.waitMs = undefined;
-    else if (capacity === 0) standing.waitMs = shard.rule.windowMs;
-    else standing.waitMs = need > terms.maxCost ? Number.POSITIVE_INFINITY : waitFor(standing, need - step.room, nowMs);
+    if (!fits) {
+      if (capacity === 0) standing.waitMs = shard.rule.windowMs;
+      else if (need > terms.maxCost) standing.waitMs = Number.POSITIVE_INFINITY;
+      else standing.waitMs = waitFor(standing, need - step.room, nowMs);
+    }
     if (terms.reading.bannedForMs > 0)
       [step.room, standing.waitMs] = [0, Math.max(standing.waitMs ?? 0, terms.reading.bannedForMs)];
     return standing;

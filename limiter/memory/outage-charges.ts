@@ -64,7 +64,7 @@ export class OutageCharges {
     return this.#byName.has(id);
   }
 
-  /** An adaptive limit protects the service now, so what it let through is not held against later requests. Slots are reported apart. */
+  /** Leaves out adaptive rules, for which past load no longer matters, and concurrency slots, which are renewed separately. */
   add(allowed: readonly Claim[], idempotency: IdempotencyKey | undefined, delivery: Delivery): void {
     const claims = allowed.filter(
       ({ state, charged }) => charged > 0 && !state.rule.adaptive && state.rule.algorithm !== 'concurrency',

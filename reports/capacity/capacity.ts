@@ -8,7 +8,7 @@ export interface ReportedCapacity extends Omit<Estimate, 'rule'> {
   scalesWithNodes: boolean;
 }
 
-/** A rule's last firm estimate if it was made after `fromMs`, else why there is none. */
+/** A rule's last reliable estimate if it was made after `fromMs`, else why there is none. */
 export function capacityOf(
   rule: Rule | undefined,
   learned: State['learned'] | undefined,

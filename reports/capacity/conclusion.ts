@@ -2,7 +2,9 @@ import { amount, counted, percent, rate } from '../pages/browser/figures.js';
 import type { RuleReport } from './rule-report.ts';
 import { day, span } from './times.ts';
 
-export const requestsOf = ({ allowed, refused, wouldRefuse }: RuleReport): number => allowed + refused + wouldRefuse;
+const requestsOf = ({ allowed, refused, wouldRefuse }: RuleReport): number => allowed + refused + wouldRefuse;
+
+export const isIdle = (rule: RuleReport): boolean => requestsOf(rule) + rule.degraded === 0;
 
 function refusals(rule: RuleReport): string {
   const [verb, count] = rule.shadow ? ['would have refused', rule.wouldRefuse] : ['refused', rule.refused];
@@ -15,8 +17,8 @@ function costClause({ costChange }: RuleReport): string {
 }
 
 /**
- * Headroom is about the period's highest moment, and the trend about ordinary days over weeks. So a spike can use up
- * the one while the other lasts, and a quiet period can leave headroom that the busiest weekday does not.
+ * What the trend predicts. It can disagree with the headroom, which is measured at the period's peak: one spike can
+ * leave no headroom while ordinary days fit, and a quiet period can leave some that the busiest weekday does not.
  */
 export function outlookOf({ trend, headroom }: RuleReport): string | undefined {
   if (trend?.atCapacity) return 'the busiest weekday already reaches the capacity';
@@ -27,8 +29,8 @@ export function outlookOf({ trend, headroom }: RuleReport): string | undefined {
 
 export function ruleConclusionOf(rule: RuleReport): string {
   const { name, shadow, demand, capacity, headroom, overload, trend } = rule;
-  if (requestsOf(rule) === 0 && rule.degraded > 0) return `${name} saw only requests decided without Redis.`;
-  if (requestsOf(rule) === 0) return `${name} saw no requests.`;
+  if (isIdle(rule)) return `${name} saw no requests.`;
+  if (requestsOf(rule) === 0) return `${name} saw only requests decided without Redis.`;
   if (!demand || !capacity || !headroom) return `${name} ${refusals(rule)}.`;
 
   const against = `${rate(demand.peak)} against a capacity of about ${rate(capacity.perSecond)}`;
@@ -40,7 +42,7 @@ export function ruleConclusionOf(rule: RuleReport): string {
   }
   const spare = `${percent(headroom.atPeak)} headroom`;
   const state = trend?.atCapacity ? `had ${spare} in this period only` : `has ${spare}`;
-  // Demand never reached today's capacity, so this was no overload of it.
+  // Demand stayed under today's capacity, so these refusals had another cause.
   const verb = shadow ? 'would have caused' : 'caused';
   const limited = overload.count
     ? `; a lower limit or short bursts ${verb} refusals for ${span(overload.totalMs)}`
@@ -62,7 +64,6 @@ export function byUrgency(a: RuleReport, b: RuleReport): number {
 
 /** The report's one sentence, about its most urgent rule. */
 export function conclusionOf(rule: RuleReport | undefined): string {
-  if (!rule || requestsOf(rule) + rule.degraded === 0)
-    return 'Not enough data: no requests were recorded in this period.';
+  if (!rule || isIdle(rule)) return 'Not enough data: no requests were recorded in this period.';
   return rule.headroom ? ruleConclusionOf(rule) : `Not enough data to estimate capacity; ${ruleConclusionOf(rule)}`;
 }

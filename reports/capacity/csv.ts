@@ -5,7 +5,7 @@ import { LISTED_ROUTES } from './routes.ts';
 
 type RuleRow = Report['rules'][number];
 
-function cellsOf(report: Report, rule: Partial<RuleRow>): Record<string, Cell> {
+function cellsOf(report: Report, rule: Partial<RuleRow> = {}): Record<string, Cell> {
   const { demand, capacity, headroom, overload, costChange, trend } = rule;
   const change = costChange === 'steady' ? { factor: 1, atMs: null } : costChange;
   const multiples = report.rules.find(({ nodesNeeded }) => nodesNeeded.length > 0)?.nodesNeeded ?? [];
@@ -53,7 +53,4 @@ function cellsOf(report: Report, rule: Partial<RuleRow>): Record<string, Cell> {
 }
 
 /** One row a rule. An empty cell means not enough data. */
-export function renderCsv(report: Report): string {
-  const rows = [Object.keys(cellsOf(report, {})), ...report.rules.map((rule) => Object.values(cellsOf(report, rule)))];
-  return csvOf(rows);
-}
+export const renderCsv = (report: Report): string => csvOf(report.rules, (rule) => cellsOf(report, rule));

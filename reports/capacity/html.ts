@@ -1,7 +1,7 @@
 import { escapeHtml, pageOf } from '../pages/page.ts';
 import { REPORT_STYLE } from '../pages/report-style.ts';
 import { type ChartSet, ruleChartsOf, signalChartsOf } from './charts.ts';
-import { requestsOf } from './conclusion.ts';
+import { isIdle } from './conclusion.ts';
 import { factsOf, periodOf, ruleTablesOf, serviceTablesOf, type Table, titleOf } from './outline.ts';
 import type { Findings, Report } from './report.ts';
 import type { RuleHistory } from './rule-report.ts';
@@ -29,7 +29,7 @@ function ruleSection(rule: Report['rules'][number], history: RuleHistory | undef
   const tables = ruleTablesOf(rule).map((table) => `<div>${tag('h3', table.title)}${tableOf(table)}</div>`);
   const conclusion = lead.endsWith(rule.conclusion) ? '' : `<p class="soft">${escapeHtml(rule.conclusion)}</p>`;
   const heading = tag('h2', titleOf(rule)) + conclusion;
-  if (requestsOf(rule) + rule.degraded === 0) return `<section>${heading}</section>`;
+  if (isIdle(rule)) return `<section>${heading}</section>`;
   return `<section>${heading}
 ${history ? chartsOf(ruleChartsOf(history)) : ''}
 <dl>${facts.join('\n')}</dl>
@@ -45,17 +45,13 @@ function toneOf({ rules }: Report): string {
 
 export function renderHtml(findings: Findings): string {
   const { report, histories } = findings;
-  const charted = new Set(report.rules.slice(0, CHARTED_RULES).map(({ name }) => name));
+  const historyOf = (rule: { name: string }) => histories.find(({ name }) => name === rule.name);
   const signals = chartsOf(signalChartsOf(findings));
   const body = [
     `<header><h1>Headgate capacity report</h1><p class="soft">${escapeHtml(periodOf(report))}</p></header>`,
     `<p class="lead ${toneOf(report)}">${escapeHtml(report.conclusion)}</p>`,
-    ...report.rules.map((rule) =>
-      ruleSection(
-        rule,
-        charted.has(rule.name) ? histories.find(({ name }) => name === rule.name) : undefined,
-        report.conclusion,
-      ),
+    ...report.rules.map((rule, i) =>
+      ruleSection(rule, i < CHARTED_RULES ? historyOf(rule) : undefined, report.conclusion),
     ),
     signals && `<section><h2>Signals</h2>${signals}</section>`,
     ...serviceTablesOf(report).map((table) => `<section>${tag('h2', table.title)}${tableOf(table)}</section>`),

@@ -5,7 +5,7 @@ import type { Database } from '../../history/sql/database.ts';
 import { readFirstHour, readState } from '../../history/sql/state.ts';
 import { stepFor } from '../../history/steps.ts';
 import type { LimitChange } from '../../store/control/changes.ts';
-import { asOf } from '../../store/traffic/traffic.ts';
+import { endAbandoned } from '../../store/traffic/traffic.ts';
 import { capacityOf } from './capacity.ts';
 import { byUrgency, conclusionOf, ruleConclusionOf } from './conclusion.ts';
 import { type NodeReport, readHeavyKeys, readLastChanges, readNodeReports } from './lists.ts';
@@ -48,7 +48,7 @@ export interface ReportOptions {
   multiples?: number[];
 }
 
-/** A trend needs weeks, so it looks further back than the report. It leaves out today, and days recorded for under half. */
+/** A trend needs weeks, so it looks further back than the report. It leaves out today, and any day under half recorded. */
 async function readDailyPeaks(database: Database, toMs: number): Promise<(rule: string) => RuleHistory['days']> {
   const grid = gridOf(toMs - TREND_MS, toMs, DAY_MS);
   const timedMs = timedMsOf(await readLevels(database, grid, 'service'), grid).map((ms, day) =>
@@ -90,7 +90,7 @@ export async function readFindings(database: Database, options: ReportOptions): 
   const heavyKeys = await readHeavyKeys(database, grid);
   const daysOf = await readDailyPeaks(database, toMs);
   const weekPeaks = await readWeekPeaks(database, toMs);
-  const incidents = asOf(await readIncidents(database, grid.fromMs), toMs);
+  const incidents = endAbandoned(await readIncidents(database, grid.fromMs), toMs);
 
   const histories: RuleHistory[] = [];
   const rules: Report['rules'] = [];

@@ -3,7 +3,7 @@ import { sum } from '../../config/numbers.ts';
 import { ROUTE_LEVELS } from '../../history/usage/route-samples.ts';
 import { OTHER_ROUTES } from '../../store/routes/reports.ts';
 import type { Level } from './series.ts';
-import { quantile } from './statistics.ts';
+import { highest } from './statistics.ts';
 
 export const LISTED_ROUTES = 10;
 const MIN_SHARE = 0.0005;
@@ -27,7 +27,7 @@ export function routeUseOf(levels: Map<string, Level> | undefined): RouteUse[] {
   const total = levels?.get(ROUTE_LEVELS.total);
   if (!levels || !total) return [];
   const totals = integralsOf(total);
-  const [allWork, allMs, peakAt] = [sum(totals), sum(total.weightMs), total.mean.indexOf(quantile(total.mean, 1))];
+  const [allWork, allMs, peakAt] = [sum(totals), sum(total.weightMs), total.mean.indexOf(highest(total.mean))];
 
   const routes = [...levels].flatMap(([name, level]): RouteUse[] => {
     const route = name.slice(ROUTE_LEVELS.work.length);

@@ -6,7 +6,7 @@ import { type CostChange, costChangeOf } from './cost-change.ts';
 import type { HeavyKey } from './lists.ts';
 import { type RouteUse, routeUseOf } from './routes.ts';
 import { type Grid, type Level, type Series, timeAt } from './series.ts';
-import { quantile, weightedMean } from './statistics.ts';
+import { highest, quantile, weightedMean } from './statistics.ts';
 import { clockFrom } from './times.ts';
 import type { Episode, Traffic } from './traffic.ts';
 import { type Trend, trendOf } from './trend.ts';
@@ -51,7 +51,7 @@ export interface RuleHistory {
 }
 
 function demandOf({ grid, timedMs, traffic }: RuleHistory): RuleReport['demand'] {
-  const peak = quantile(traffic.peak, 1);
+  const peak = highest(traffic.peak);
   if (Number.isNaN(peak)) return null;
   return {
     peak,

@@ -18,4 +18,6 @@ export function quantile(values: ArrayLike<number>, share: number, weights?: Arr
   return points.at(-1)?.value ?? Number.NaN;
 }
 
+export const highest = (values: ArrayLike<number>): number => quantile(values, 1);
+
 export const median = (values: ArrayLike<number>): number => quantile(values, 0.5);

@@ -1,6 +1,6 @@
 import { DAY_MS } from '../../config/duration.ts';
 import { type Grid, type Series, timeAt } from './series.ts';
-import { median, quantile } from './statistics.ts';
+import { highest, median, quantile } from './statistics.ts';
 
 export const MIN_TREND_DAYS = 14;
 const WEEK_DAYS = 7;
@@ -40,7 +40,7 @@ export function trendOf(grid: Grid, peaks: Series, capacity: number | undefined)
   const weekdays = Array.from({ length: WEEK_DAYS }, (_, weekday) =>
     median(asOfToday.filter((_, day) => day % WEEK_DAYS === weekday)),
   );
-  const spare = (capacity ?? Number.NaN) - quantile(weekdays, 1);
+  const spare = (capacity ?? Number.NaN) - highest(weekdays);
   const daysLeft = Math.max(0, spare / slope);
   const runsOut = direction === 'rising' && daysLeft <= HORIZON_DAYS;
   return {

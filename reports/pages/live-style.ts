@@ -60,7 +60,7 @@ article dl.figures dd { white-space: nowrap; }
 .rows button:hover { color: var(--blue); text-decoration: underline; }
 .empty { padding: 5px 0; color: var(--soft); }
 #incidents p + p { margin-top: 6px; }
-#live.stale { opacity: 1; filter: grayscale(1); }
+#live.stale { filter: grayscale(1); }
 @media (max-width: 1000px) {
   .rows .long { width: 22%; }
   .rows .time { width: 11em; }

@@ -29,10 +29,8 @@ section > h2 + p { margin-top: 2px; }
 .lead.doubt, .warning { border-left: 5px solid var(--amber); }
 .warning { padding: 8px 16px; }
 td.bad, dd.bad { color: var(--red); font-weight: 600; }
-.stale { opacity: 0.5; }
 .grid { display: grid; gap: 14px; grid-template-columns: repeat(auto-fit, minmax(min(100%, 340px), 1fr)); }
 .grid > * { min-width: 0; }
-#rules { display: grid; gap: 0 14px; grid-template-columns: repeat(auto-fit, minmax(min(100%, 440px), 1fr)); }
 dl { margin-bottom: 0; display: grid; grid-template-columns: max-content 1fr; gap: 2px 18px; }
 dd { margin: 0; }
 dl.figures { display: flex; flex-wrap: wrap; gap: 4px 28px; }

@@ -49,7 +49,7 @@ export function caveatsOf(rule: Rule, missing: ReadonlySet<string>, wholeSeconds
   return caveats;
 }
 
-/** An entry of `exempt` or `deny` meets no line that lacks one of its attributes, though it may have met the request. */
+/** An entry of `exempt` or `deny` cannot match a line that lacks its attribute, though it may have matched the request. */
 export function listWarningsOf(policy: Policy, missing: ReadonlySet<string>): string[] {
   return (['exempt', 'deny'] as const).flatMap((list) =>
     [...new Set(policy[list]?.flatMap(Object.keys))]

@@ -2,7 +2,7 @@ import { type Cell, csvOf, iso } from '../csv.ts';
 import type { ReplayedRule, ReplayResult } from './replay.ts';
 import { LISTED_KEYS, TOUCHED_SHARES } from './tally.ts';
 
-function cellsOf(rule: ReplayedRule | undefined): Record<string, Cell> {
+function cellsOf(rule?: ReplayedRule): Record<string, Cell> {
   const counts = rule?.judged ? rule : undefined;
   const limits = TOUCHED_SHARES.map((share) => [
     `limit_for_${share * 100}_percent`,
@@ -29,5 +29,4 @@ function cellsOf(rule: ReplayedRule | undefined): Record<string, Cell> {
 }
 
 /** One row a rule. */
-export const renderCsv = ({ rules }: ReplayResult): string =>
-  csvOf([Object.keys(cellsOf(undefined)), ...rules.map((rule) => Object.values(cellsOf(rule)))]);
+export const renderCsv = ({ rules }: ReplayResult): string => csvOf(rules, cellsOf);

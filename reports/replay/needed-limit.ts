@@ -1,7 +1,7 @@
 // The smallest limit at which a rule would refuse none of one key's requests.
 import type { Rule } from '../../config/rule.ts';
 import type { Counter } from '../../limiter/memory/algorithms/counter.ts';
-import { createCounter } from '../../limiter/memory/algorithms/index.ts';
+import { createCounter, lifetimeMsOf } from '../../limiter/memory/algorithms/index.ts';
 
 export interface NeededLimit {
   /** For the requests so far. Infinity when a token bucket's `burst` is too small for any limit. */
@@ -81,5 +81,6 @@ class BucketRate implements NeededLimit {
 export const neededLimitOf = (rule: Rule): NeededLimit =>
   rule.algorithm === 'token-bucket' ? new BucketRate(rule) : new WindowPeak(rule);
 
-/** After this long without a request, a key starts afresh under any limit: even a limit of 1 has refilled a burst. */
-export const idleMsOf = ({ windowMs, burst = 1 }: Rule): number => windowMs * burst;
+/** After this long without a request, a key starts afresh under any limit. A bucket refills slowest at a limit of 1. */
+export const idleMsOf = (rule: Rule): number =>
+  rule.algorithm === 'token-bucket' ? rule.windowMs * (rule.burst ?? 1) : lifetimeMsOf(rule);

@@ -38,7 +38,7 @@ export interface ReplayResult {
   requests: number;
   allowed: number;
   refused: number;
-  /** The part of `refused` that met `deny`, and no rule. */
+  /** The part of `refused` that matched `deny`. */
   denied: number;
   skipped: Skipped[];
   warnings: string[];
@@ -53,7 +53,7 @@ export class Replay {
   readonly #needed: ReadonlySet<string>;
   readonly #decider = new MemoryDecider(() => this.#nowMs);
   readonly #tallies = new Map<RuleState, RuleTally>();
-  /** Rules that need something that no line has had yet. All requests would seem to share one key. */
+  /** Rules that need an attribute that no line has had yet. Judged now, they would count all requests as one key. */
   readonly #waiting: Set<RuleState>;
   /** When a rule that had to wait began to be judged. */
   readonly #startedAtMs = new Map<RuleState, number>();

@@ -1,15 +1,14 @@
 // A replay's result for a terminal.
 import { formatDuration } from '../../config/duration.ts';
-import { plain, table } from '../../config/terminal-text.ts';
+import { indent, plain, plainLines, table } from '../../config/terminal-text.ts';
 import { second } from '../capacity/times.ts';
-import { amount, counted, percent } from '../pages/browser/figures.js';
+import { amount, counted, percent, perText } from '../pages/browser/figures.js';
 import { SKIP_CAUSES } from './log/entry.ts';
 import type { ReplayedRule, ReplayResult } from './replay.ts';
 import type { Suggestion } from './tally.ts';
 
 type JudgedRule = Extract<ReplayedRule, { judged: true }>;
 
-const indent = (lines: string[]): string[] => lines.map((line) => line && `  ${line}`);
 const partOf = (part: number, whole: number): string => (part ? `${amount(part)} (${percent(part / whole)})` : 'none');
 
 /** What was skipped, and the warnings. */
@@ -64,13 +63,12 @@ function linesOf(rule: ReplayedRule): string[] {
   const { name, limit, windowMs, calendar, unit, per, shadow } = rule;
   if (!rule.judged) return [`${name} cannot be judged: ${rule.whyNot}.`];
   if (rule.matched === 0) return [`${name} matches no request.`];
-  const each = per.length > 0 ? ` per ${per.join(', ')}` : '';
   const window = calendar ? `a calendar ${calendar.unit}` : formatDuration(windowMs);
-  const title = `${name}${shadow ? ' (shadow)' : ''}: ${amount(limit)}${unit ? ` ${unit}` : ''} in ${window}${each}`;
+  const title = `${name}${shadow ? ' (shadow)' : ''}: ${amount(limit)}${unit ? ` ${unit}` : ''} in ${window}${perText(per)}`;
   return [title, ...indent([...rule.caveats, ...table(factsOf(rule)), ...mostRefusedOf(rule)])];
 }
 
 export function renderText(result: ReplayResult): string {
   const rules = result.requests > 0 ? result.rules.flatMap((rule) => ['', ...linesOf(rule)]) : [];
-  return `${[...summaryOf(result), ...problemsOf(result), ...rules].map(plain).join('\n')}\n`;
+  return plainLines([...summaryOf(result), ...problemsOf(result), ...rules]);
 }

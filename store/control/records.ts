@@ -12,7 +12,7 @@ export interface Capacity {
   high: number;
   /** How much served cost the estimate rests on. */
   evidence: number;
-  /** How much one cost a second on one node raises a busy share such as `cpu`. Other signals have none. */
+  /** How much a share such as `cpu` rises for each unit of cost a second on one node. Absent for other signals. */
   unitCost?: number;
 }
 
@@ -33,7 +33,7 @@ export interface Verdict {
   inputs: { signal: string; value?: number; target?: number; ceiling?: number }[];
   /** Largest usual share first. */
   routes?: RouteRecord[];
-  /** How much calm traffic their shares rest on. */
+  /** How much traffic, outside overloads, those shares rest on. */
   usualCost?: number;
   /** What the strategy has learned, as JSON. Only the strategy reads it. */
   memory: unknown;

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import { pairsOf } from '../../config/collections.ts';
 import { decodeRecord, encodeRecord } from '../client/json-hash.ts';
 import type { Store } from '../client/store.ts';
 import { wrongTypeAs } from '../client/wrong-type.ts';
@@ -26,7 +27,7 @@ export interface App extends Load {
 // Long enough that an app whose event loop is choked still counts, with its last reading.
 const REPORT_LIFE_MS = 5000;
 
-/** One process's entry in the list of apps, or in that of the other limiters. */
+/** One process's heartbeat, in the list of apps, or in that of the other limiters. */
 export class Presence {
   readonly #store: Store;
   readonly #key: string;
@@ -67,12 +68,12 @@ const isIntact = ({ id, host, upMs, eventLoop = 0, cpu = 0, cores = 1 }: Report)
 export async function readApps(store: Store): Promise<App[]> {
   const reply = await store.redis.zrange(store.key(KEY.apps), '0', '-1', 'WITHSCORES').catch(wrongTypeAs([]));
   const apps = new Map<string, App>();
-  for (let i = 0; i < reply.length; i += 2) {
+  for (const [json, score] of pairsOf(reply)) {
     // A damaged report leaves the set within seconds.
-    const report = decodeRecord(store, 'appReports', reply[i] as string, isIntact);
+    const report = decodeRecord(store, 'appReports', json, isIntact);
     if (!report || report === 'newer') continue;
     const { id, host, machine, upMs, eventLoop, cpu, cores } = report;
-    const atMs = Number(reply[i + 1]);
+    const atMs = Number(score);
     apps.set(id, { id, host, machine, atMs, startedAtMs: atMs - upMs, eventLoop, cpu, cores });
   }
   return [...apps.values()];

@@ -1,3 +1,4 @@
+import { groupBy } from '../../config/collections.ts';
 import { deleteFields, encodeRecord } from '../client/json-hash.ts';
 import type { Store } from '../client/store.ts';
 import { KEY } from '../keys.ts';
@@ -89,7 +90,7 @@ export class SampleWriter {
   }
 }
 
-/** One node for each host whose apps report their event loop. The busiest app speaks for the host. */
+/** One node for each host whose apps report their event loop. It has the readings of its busiest app. */
 async function readAppHosts(store: Store): Promise<Map<string, NodeSample>> {
   const hosts = new Map<string, NodeSample>();
   const apps = await readApps(store);
@@ -124,8 +125,8 @@ async function readAppHosts(store: Store): Promise<Map<string, NodeSample>> {
  */
 export async function readNodes(store: Store, nowMs: number): Promise<NodeSample[]> {
   const [agents, appHosts] = await Promise.all([readRegistry(store, SAMPLES, nowMs), readAppHosts(store)]);
-  const unclaimed = new Map([...appHosts].sort(([a], [b]) => (a < b ? -1 : 1)));
-  function claim(agent: NodeSample, apps: NodeSample | undefined): boolean {
+  const unjoined = new Map([...appHosts].sort(([a], [b]) => (a < b ? -1 : 1)));
+  function join(agent: NodeSample, apps: NodeSample | undefined): boolean {
     if (!apps) return false;
     if (apps.signals.cpu) {
       agent.agent = { cpu: agent.signals.cpu };
@@ -134,17 +135,16 @@ export async function readNodes(store: Store, nowMs: number): Promise<NodeSample
     }
     Object.assign(agent.signals, apps.signals);
     agent.appHost = apps.host;
-    unclaimed.delete(apps.node);
+    unjoined.delete(apps.node);
     return true;
   }
   const alone = agents.filter(
-    (agent) => !claim(agent, appHosts.get(agent.host ?? agent.node) ?? appHosts.get(agent.node)),
+    (agent) => !join(agent, appHosts.get(agent.host ?? agent.node) ?? appHosts.get(agent.node)),
   );
   // A daemon in a container beside its app has another host name. Each takes one, as a machine may run several pairs.
-  const byMachine = new Map<string | undefined, NodeSample[]>();
-  for (const apps of unclaimed.values()) byMachine.set(apps.machine, [...(byMachine.get(apps.machine) ?? []), apps]);
+  const byMachine = groupBy(unjoined.values(), ({ machine }) => machine);
   for (const agent of alone.sort((a, b) => (a.node < b.node ? -1 : 1))) {
-    if (agent.machine && nowMs - agent.atMs <= SILENT_AFTER_MS) claim(agent, byMachine.get(agent.machine)?.shift());
+    if (agent.machine && nowMs - agent.atMs <= SILENT_AFTER_MS) join(agent, byMachine.get(agent.machine)?.shift());
   }
-  return [...agents, ...unclaimed.values()];
+  return [...agents, ...unjoined.values()];
 }

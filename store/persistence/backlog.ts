@@ -1,5 +1,6 @@
 // The queue of usage snapshots that are not in SQL yet. It is in Redis, so that it survives a change of leader.
 
+import { pairsOf } from '../../config/collections.ts';
 import { roughDuration } from '../../config/duration.ts';
 import type { Store } from '../client/store.ts';
 import { wrongTypeAs } from '../client/wrong-type.ts';
@@ -35,10 +36,10 @@ export async function readBacklog(store: Store): Promise<BacklogEntry[]> {
   if (!oldest) return [];
   const count = Math.min(PAGE_ENTRIES, Math.ceil(PAGE_BYTES / (oldest[1].join('').length + 1)));
   const entries = await store.redis.xrange(backlogKey(store), '-', '+', 'COUNT', count);
-  return entries.map(([id, [, snapshot = '', ...pairs]]) => {
-    const heavyKeys = pairs.flatMap((member, i) => {
-      const [newline, requests] = [member.indexOf('\n'), Number(pairs[i + 1])];
-      if (i % 2 === 1 || newline < 0 || !Number.isFinite(requests)) return [];
+  return entries.map(([id, [, snapshot = '', ...scored]]) => {
+    const heavyKeys = pairsOf(scored).flatMap(([member, score]) => {
+      const [newline, requests] = [member.indexOf('\n'), Number(score)];
+      if (newline < 0 || !Number.isFinite(requests)) return [];
       return { rule: member.slice(0, newline), key: member.slice(newline + 1), requests };
     });
     return { id, snapshot, heavyKeys };

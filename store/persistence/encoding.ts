@@ -1,8 +1,7 @@
 // How counters travel between the scripts that save, restore or move them and their callers.
 
 import { PatternTable } from '../../config/patterns/pattern-table.ts';
-import type { Rule } from '../../config/rule.ts';
-import { DEFAULT_IDENTITY } from '../../config/rule.ts';
+import { DEFAULT_IDENTITY, type Rule } from '../../config/rule.ts';
 import { isDigest, trustedDigest } from '../../config/secrets.ts';
 import { hashOf } from '../counters/counter-key.ts';
 import { requestFor } from '../counters/request.ts';

@@ -1,4 +1,5 @@
-// A rule's counters can be in several ledgers, each under the id of a variant of the rule. All are saved and restored.
+// One rule can have several sets of counters: its own, those of its overrides and bans, and those left by an earlier
+// algorithm or by keys that were not yet secret. Each set has the id of a variant of the rule, and all are saved.
 import type { Rule } from '../../config/rule.ts';
 import { auxiliariesOf } from '../counters/auxiliary.ts';
 import { algorithmsOf } from '../counters/rule-counters.ts';

@@ -1,4 +1,4 @@
-// Changes by hand that SQL does not have yet. lua/reset.lua, limits/pin.lua and saved/request-save.lua add them.
+// An operator's resets, pins, overrides and bans are listed in Redis until SQL has them. Any entry prompts a save.
 
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
@@ -28,27 +28,29 @@ export async function hasUnsavedResets(store: Store, untilMs: number): Promise<b
 }
 
 /**
- * Runs `reset`, or sets a pin, and waits until it is saved; if Redis is emptied meanwhile, runs it again. Rejects when the
+ * Runs `change`, and waits until a daemon has saved it; if Redis is emptied meanwhile, runs it again. Rejects when the
  * first run fails. Resolves to false when it is not saved: no daemon leads, or five seconds have passed.
  */
-export async function resetForGood(store: Store, reset: () => Promise<unknown>): Promise<boolean> {
+export async function changeDurably(store: Store, change: () => Promise<unknown>): Promise<boolean> {
   const deadline = performance.now() + WAIT_MS;
   // An emptied Redis has no unsaved resets either. These canary keys tell that case from a completed save.
   const name = KEY.resetCanary(randomUUID());
   const canaries = store.partitions.map((partition) => store.keyIn(partition, name));
   async function begin(): Promise<number> {
     await Promise.all(canaries.map((key) => store.redis.set(key, '', 'PX', 2 * WAIT_MS)));
-    await reset();
+    await change();
+    const keys = store.partitions.map((partition) => resetsKey(store, partition));
+    await Promise.all(keys.map((key) => store.run('saved/request-save', [key], [`save:${randomUUID()}`])));
     return store.now();
   }
 
   const hasLeader = (await readLeader(store)) !== undefined;
-  let resetAtMs: number | undefined = await begin();
+  let changedAtMs: number | undefined = await begin();
   do {
     try {
-      resetAtMs ??= await begin();
-      const unsaved = await hasUnsavedResets(store, resetAtMs);
-      if ((await Promise.all(canaries.map((key) => store.redis.exists(key)))).includes(0)) resetAtMs = undefined;
+      changedAtMs ??= await begin();
+      const unsaved = await hasUnsavedResets(store, changedAtMs);
+      if ((await Promise.all(canaries.map((key) => store.redis.exists(key)))).includes(0)) changedAtMs = undefined;
       else if (!unsaved) return true;
     } catch {
       // Redis may be restarting.
@@ -56,13 +58,4 @@ export async function resetForGood(store: Store, reset: () => Promise<unknown>):
     await sleep(POLL_MS);
   } while (hasLeader && performance.now() < deadline);
   return false;
-}
-
-/** Like `resetForGood`, for a change that does not itself ask to be saved at once: an override or a ban. */
-export function changeForGood(store: Store, change: () => Promise<unknown>): Promise<boolean> {
-  return resetForGood(store, async () => {
-    await change();
-    const keys = store.partitions.map((partition) => resetsKey(store, partition));
-    await Promise.all(keys.map((key) => store.run('saved/request-save', [key], [`save:${randomUUID()}`])));
-  });
 }

@@ -1,10 +1,13 @@
 // Puts saved counters back into Redis. The protocol is in lua/saved/marker.lua.
+import { pairsOf } from '../../config/collections.ts';
 import type { Store } from '../client/store.ts';
 import { counterKeys } from '../counters/request.ts';
 import type { RuleCounters } from '../counters/rule-counters.ts';
 import { encodeCounters, type SavedCounter } from './encoding.ts';
 
+/** A cursor starts with this when Redis was emptied, so that saved counters are added to what was spent since. */
 const ADD = 'a';
+/** The cursor of a finished restore. */
 const DONE = '.';
 // Decisions wait while a script runs.
 const COUNTERS_PER_CALL = 100;
@@ -21,9 +24,12 @@ export interface SavedSerials {
   incomplete?: Record<number, number>;
 }
 
+/** What a partition of Redis knows of its own saves. */
 export interface Marker {
+  /** The database that it was last saved in or restored from. */
   databaseId: string | null;
   serial: number;
+  /** The version of the rules whose counters are all restored. */
   ready: string | null;
   /** Redis lacks whatever was saved between these two serials. */
   restoredSerial: number;
@@ -63,24 +69,25 @@ export class LedgerRestore {
   readonly partition: number;
   readonly #store: Store;
   readonly #ledger: RuleCounters;
-  readonly #wentBackTo: number;
+  /** Redis has the counters that were saved before this serial. */
+  readonly #fromSerial: number;
   /** Where an earlier restore stopped. */
   readonly #start: Buffer;
   #cursor: Buffer;
 
-  constructor(store: Store, partition: number, ledger: RuleCounters, cursor: Buffer, wentBackTo: number) {
+  constructor(store: Store, partition: number, ledger: RuleCounters, cursor: Buffer, fromSerial: number) {
     this.partition = partition;
     this.#store = store;
     this.#ledger = ledger;
     this.#cursor = cursor;
     this.#start = cursor.subarray(1);
-    this.#wentBackTo = cursor.toString('latin1', 0, 1) === ADD ? 0 : wentBackTo;
+    this.#fromSerial = cursor.toString('latin1', 0, 1) === ADD ? 0 : fromSerial;
   }
 
   /** True when Redis still needs the counter of this key that was saved under this serial. */
   wants(key: Buffer, serial: number, exhausted: boolean): boolean {
     return (
-      serial >= this.#wentBackTo && (this.#start.length === 0 || positionOf(key, exhausted).compare(this.#start) > 0)
+      serial >= this.#fromSerial && (this.#start.length === 0 || positionOf(key, exhausted).compare(this.#start) > 0)
     );
   }
 
@@ -128,8 +135,7 @@ export async function beginRestore(store: Store, partition: number, saved: Saved
   const ahead = isAheadOf(await readMarker(store, partition), saved, partition);
   const args = [databaseId, committed, incomplete?.[partition] ?? committed, Number(ahead)];
   const reply = await store.runBinary<Buffer[]>('saved/begin-restore', keys, args);
-  const marker = new Map<string, Buffer | undefined>();
-  for (let i = 0; i < reply.length; i += 2) marker.set(String(reply[i]), reply[i + 1]);
+  const marker = new Map(pairsOf(reply).map(([field, value]) => [String(field), value]));
   return {
     partition,
     foreign: String(marker.get('database')) !== databaseId,

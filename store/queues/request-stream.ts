@@ -1,13 +1,14 @@
 // The stream consumer's keys: one stream of requests, one of dead letters, and a list of answers for each caller.
 // They share a slot, so that one script can acknowledge a request and answer it.
 
+import { pairsOf } from '../../config/collections.ts';
 import type { Argument, Store } from '../client/store.ts';
 import { KEY } from '../keys.ts';
 
 const GROUP = 'headgate';
 
-/** What callers leave in the stream while no daemon trims it. */
-const UNTENDED_LENGTH = 1_000_000;
+/** Callers trim the stream to this, which bounds it while no daemon runs. */
+const MAX_LENGTH_WITHOUT_DAEMON = 1_000_000;
 
 /** Short enough that the store never takes a blocked connection for a silent one. */
 const BLOCK_MS = 500;
@@ -42,23 +43,28 @@ type RawEntry = [id: Buffer, fields: Buffer[] | null];
 
 const EMPTY: Buffer = Buffer.alloc(0);
 
-/** A field can be longer than any string. */
+/** Cut short, since a caller can send a field that is too long for a JavaScript string. */
 const textOf = (field = EMPTY): string => field.toString('utf8', 0, 1024);
 
 function entryOf([rawId, rawFields]: RawEntry): StreamEntry {
   const id = rawId.toString();
-  const entry = { id, atMs: Number.parseInt(id, 10), body: EMPTY, replyTo: '', reason: '' };
-  const fields = rawFields ?? [];
-  for (let at = 0; at < fields.length; at += 2) {
-    const [name, value = EMPTY] = [textOf(fields[at]), fields[at + 1]];
-    if (name === 'request') entry.body = value;
-    else if (name === 'replyTo' || name === 'reason') entry[name] = textOf(value);
-  }
-  return entry;
+  const fields = new Map(pairsOf(rawFields ?? []).map(([name, value]) => [textOf(name), value]));
+  const [replyTo, reason] = [textOf(fields.get('replyTo')), textOf(fields.get('reason'))];
+  return { id, atMs: Number.parseInt(id, 10), body: fields.get('request') ?? EMPTY, replyTo, reason };
 }
 
 export async function sendRequest(store: Store, body: string, replyTo: string): Promise<void> {
-  await store.redis.xadd(requestsKey(store), 'MAXLEN', '~', UNTENDED_LENGTH, '*', 'request', body, 'replyTo', replyTo);
+  await store.redis.xadd(
+    requestsKey(store),
+    'MAXLEN',
+    '~',
+    MAX_LENGTH_WITHOUT_DAEMON,
+    '*',
+    'request',
+    body,
+    'replyTo',
+    replyTo,
+  );
 }
 
 /** Waits a moment for answers. It blocks the connection, so `reader` must be a store of its own. */
@@ -75,7 +81,7 @@ export async function takeRequests(reader: Store, worker: string): Promise<Strea
   return (reply as [[Buffer, RawEntry[]]] | null)?.[0][1].map(entryOf) ?? [];
 }
 
-export interface Tending {
+export interface Maintenance {
   worker: string;
   maxLength: number;
   /** The entries that this worker is still busy with, which no other should take. */
@@ -86,9 +92,9 @@ export interface Tending {
 }
 
 /** Creates the stream and its group if they are missing, trims it, and takes over abandoned requests. */
-export async function tendRequests(
+export async function maintainStream(
   store: Store,
-  { worker, maxLength, busy, room, idleMs }: Tending,
+  { worker, maxLength, busy, room, idleMs }: Maintenance,
 ): Promise<{ nowMs: number; trimmed: number; reclaimed: { entry: StreamEntry; deliveries: number }[] }> {
   const [nowMs, trimmed, claimed] = await store.runBinary<[number, number, [...RawEntry, number][]]>(
     'stream/tend',

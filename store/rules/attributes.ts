@@ -1,4 +1,5 @@
 // Finds attributes that a rule needs and no check in the fleet has ever carried, as when an app spells one differently.
+import { pairsOf } from '../../config/collections.ts';
 import { DAY_MS } from '../../config/duration.ts';
 import type { Rule } from '../../config/rule.ts';
 import type { Store } from '../client/store.ts';
@@ -24,20 +25,18 @@ function effectOn({ name, match, per, fair, priorities }: Rule, attribute: strin
 }
 
 function warningsOf(hash: string[], rules: Rule[]): string[] {
-  const warnings: string[] = [];
-  for (let i = 0; i < hash.length && warnings.length < MAX_WARNINGS; i += 2) {
-    const attribute = hash[i] as string;
-    if (!(Number(hash[i + 1]) >= MIN_CHECKS)) continue;
+  const warnings = pairsOf(hash).flatMap(([attribute, checksWithout]) => {
+    if (!(Number(checksWithout) >= MIN_CHECKS)) return [];
     const [effect, ...more] = rules.flatMap((rule) => effectOn(rule, attribute) ?? []);
-    if (!effect) continue;
+    if (!effect) return [];
     const others =
       more.length > 0 ? `, and ${more.length} more ${more.length > 1 ? 'rules need' : 'rule needs'} it` : '';
-    warnings.push(
+    return (
       `No request has carried the attribute "${attribute}", so rule ${effect}${others}. ` +
-        'Pass it with each check, or take it from a header with "headers".',
+      'Pass it with each check, or take it from a header with "headers".'
     );
-  }
-  return warnings;
+  });
+  return warnings.slice(0, MAX_WARNINGS);
 }
 
 /** Resolves to the warnings for `rules`, from the reports of all processes. */

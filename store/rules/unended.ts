@@ -1,4 +1,5 @@
 // The `count: failures` and `concurrency` rules that match requests whose end is never reported, as on /v1/auth.
+import { pairsOf } from '../../config/collections.ts';
 import { MINUTE_MS } from '../../config/duration.ts';
 import type { Rule } from '../../config/rule.ts';
 import type { Store } from '../client/store.ts';
@@ -31,7 +32,7 @@ export async function unendedWarning(store: Store, rules: Rule[], nowMs: number)
   const awaiting = rules.filter(({ count, algorithm }) => count || algorithm === 'concurrency');
   if (awaiting.length === 0) return undefined;
   const hash = await store.run<string[]>('control/read-hash', [store.key(KEY.unended)], []);
-  const recent = new Set(hash.filter((_, i) => i % 2 === 0 && Number(hash[i + 1]) > nowMs - SHOWN_MS));
-  const affected = awaiting.filter(({ name }) => recent.has(name));
+  const lastAtMs = new Map(pairsOf(hash));
+  const affected = awaiting.filter(({ name }) => Number(lastAtMs.get(name)) > nowMs - SHOWN_MS);
   return affected.length > 0 ? noEndWarning(affected) : undefined;
 }

@@ -10,7 +10,7 @@ import { hasLegacyProcesses } from '../nodes/legacy.ts';
 import { legacyCopyOf } from './legacy-copy.ts';
 import { append, type Cause, digestOf, merge, type Publication, type RuleVersion, trim } from './version-list.ts';
 
-/** What Redis held at one moment. */
+/** The rules as Redis held them at `nowMs`. */
 export interface StoredRules {
   nowMs: number;
   revision: string;

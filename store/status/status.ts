@@ -1,5 +1,6 @@
 import { roughDuration } from '../../config/duration.ts';
 import type { Rule } from '../../config/rule.ts';
+import { someOf } from '../../config/terminal-text.ts';
 import { upgradeWarning } from '../client/formats.ts';
 import type { Store } from '../client/store.ts';
 import { type LimitChange, recentChanges } from '../control/changes.ts';
@@ -34,7 +35,7 @@ export interface AdaptiveStatus {
   strategy: string;
   min: number;
   max: number;
-  /** How long ago the limit was last steered or, if it never was, published. */
+  /** How long ago the leader last computed the limit or, if none has, the rule was published. */
   ageMs: number;
   /** The strategy's own limit, which a pin overrides. */
   computed?: number;
@@ -78,7 +79,6 @@ export interface Status {
 
 const RECENT_CHANGES = 20;
 export const STALE_AFTER_MS = 3000;
-const MAX_NAMED = 5;
 
 function nodeStatus(sample: NodeSample, nowMs: number, drifted: RuleFile[]): NodeStatus {
   const readings = Object.entries(sample.signals);
@@ -107,12 +107,7 @@ function adaptiveStatus(rule: Rule, record: ControlRecord | undefined, ageMs: nu
 function reasonOf(rule: Rule, record: ControlRecord | undefined, pinnedForMs: number | undefined): string {
   if (pinnedForMs !== undefined) return `Pinned by an operator for another ${roughDuration(pinnedForMs)}`;
   if (!rule.adaptive) return 'Set in the configuration';
-  return record?.reason ?? 'No controller has steered this rule yet';
-}
-
-function some(names: string[]): string {
-  const rest = names.length - MAX_NAMED;
-  return names.slice(0, MAX_NAMED).join(', ') + (rest > 0 ? ` and ${rest} more` : '');
+  return record?.reason ?? 'No controller has computed this limit yet';
 }
 
 function warningsOf({ leader, nodes, rules }: Pick<Status, 'leader' | 'nodes' | 'rules'>): string[] {
@@ -121,14 +116,14 @@ function warningsOf({ leader, nodes, rules }: Pick<Status, 'leader' | 'nodes' | 
   const stale = rules.filter(({ adaptive }) => adaptive && adaptive.ageMs > STALE_AFTER_MS);
   if (stale.length > 0) {
     const ageMs = Math.max(...stale.map(({ adaptive }) => adaptive?.ageMs ?? 0));
-    warnings.push(`Stale limits, last steered ${roughDuration(ageMs)} ago: ${some(stale.map(({ name }) => name))}.`);
+    warnings.push(`Stale limits, last computed ${roughDuration(ageMs)} ago: ${someOf(stale.map(({ name }) => name))}.`);
   }
   const silent = nodes.filter((node) => node.silent).map(({ id }) => id);
-  if (silent.length > 0) warnings.push(`Silent nodes: ${some(silent)}.`);
+  if (silent.length > 0) warnings.push(`Silent nodes: ${someOf(silent)}.`);
   const failures = nodes.flatMap(({ id, failures }) => Object.entries(failures).map((entry) => [id, ...entry]));
   for (const signal of new Set(failures.map(([, name]) => name))) {
     const where = failures.filter(([, name]) => name === signal);
-    warnings.push(`Signal ${signal} cannot be read on ${some(where.map(([id]) => `${id}`))}: ${where[0]?.[2]}`);
+    warnings.push(`Signal ${signal} cannot be read on ${someOf(where.map(([id]) => `${id}`))}: ${where[0]?.[2]}`);
   }
   return warnings;
 }
@@ -170,14 +165,14 @@ export async function readStatus(store: Store): Promise<Status> {
   if (!published)
     warnings.unshift('No rules are in force. A daemon publishes those under "rules" in its file when it starts.');
   else if (drifted.length > 0) {
-    const where = some(drifted.map(({ node }) => node).sort());
+    const where = someOf(drifted.map(({ node }) => node).sort());
     warnings.push(
       `The rules in force, published by ${published.node}, differ from the file on ${where}. ` +
         'There, `headgate rules diff file` shows how.',
     );
   }
   const shared = [...new Set(samples.flatMap(({ wanted }) => wanted ?? []))];
-  if (shared.length > 0) warnings.push(`More than one daemon is named ${some(shared)}. Give each its own "node".`);
+  if (shared.length > 0) warnings.push(`More than one daemon is named ${someOf(shared)}. Give each its own "node".`);
   warnings.push(...[...problems, upgradeWarning(store)].flatMap((warning) => warning ?? []));
   return { namespace: store.namespace, atMs, leader, nodes, rules, denied, changes, warnings };
 }

@@ -1,4 +1,5 @@
 // Counts of requests by key and by route, in bounded memory.
+import { groupBy } from '../../config/collections.ts';
 import type { Client } from './reports.ts';
 
 export interface Counts {
@@ -32,12 +33,6 @@ export function roundRobin<Item>(lists: Item[][], most: number): Item[] {
     for (const list of left) if (taken.size < most) taken.add(list[i] as Item);
   }
   return [...taken];
-}
-
-export function groupBy<Item>(items: Iterable<Item>, groupOf: (item: Item) => unknown): Item[][] {
-  const groups = new Map<unknown, Item[]>();
-  for (const item of items) groups.get(groupOf(item))?.push(item) ?? groups.set(groupOf(item), [item]);
-  return [...groups.values()];
 }
 
 export const heaviest = <Row extends Counts>(rows: Row[]): Row[] => rows.toSorted((a, b) => b.requests - a.requests);
@@ -82,7 +77,7 @@ export class Tally<Row extends Counts> {
 
   rows(): Row[] {
     if (this.#rows.size <= this.#size) return [...this.#rows.values()];
-    const groups = groupBy(this.#rows.values(), this.#groupOf);
+    const groups = [...groupBy(this.#rows.values(), this.#groupOf).values()];
     return roundRobin([...groups.map(mostRefused), ...groups.map(heaviest)], this.#size);
   }
 }

@@ -16,7 +16,7 @@ export const PERIODS = {
 };
 export type Period = keyof typeof PERIODS;
 
-/** Like refusals share one entry. */
+/** Refusals with the same rule, reason, route and client share one entry. */
 export interface Refusal {
   /** The time of the latest. */
   atMs: number;
@@ -29,7 +29,7 @@ export interface Refusal {
   count: number;
 }
 
-/** A rule's requests a second in calm times. */
+/** A rule's requests a second outside overloads. */
 export interface UsualRates {
   rule: string;
   seconds: number;
@@ -69,7 +69,7 @@ const IS_INTACT: { [Name in keyof Documents]: (value: Documents[Name]) => boolea
 
 const slotsOf = (period: Period): number => PERIODS[period].spanMs / PERIODS[period].bucketMs + 1;
 
-/** Buckets go round a fixed number of fields. */
+/** The hash field of a bucket. The fields are a ring, so a new bucket overwrites the oldest. */
 export const bucketField = (period: Period, fromMs: number): string =>
   `${period}:${Math.floor(fromMs / PERIODS[period].bucketMs) % slotsOf(period)}`;
 
@@ -100,8 +100,8 @@ export async function readBuckets(store: Store, period: Period, nowMs: number): 
   return buckets.filter(({ fromMs }) => fromMs + bucketMs > nowMs - spanMs && fromMs <= nowMs + bucketMs);
 }
 
-/** Requests and refusals are sampled apart, so by chance there can be more of the second. */
-function whole<Row extends Counts>(rows: Row[]): Row[] {
+/** Requests and refusals are sampled apart, so by chance a row can have more refusals than requests. */
+function rounded<Row extends Counts>(rows: Row[]): Row[] {
   const round = (row: Row): Row => {
     const refused = Math.round(row.refused);
     return { ...row, requests: Math.max(refused, Math.round(row.requests)), refused };
@@ -117,13 +117,13 @@ async function readPeriod(store: Store, period: Period, nowMs: number): Promise<
     for (const row of bucket.routes) routes.add(row);
   }
   const fromMs = Math.floor((nowMs - spanMs) / bucketMs) * bucketMs;
-  return { fromMs, keys: whole(keys.rows()), routes: whole(routes.rows()) };
+  return { fromMs, keys: rounded(keys.rows()), routes: rounded(routes.rows()) };
 }
 
 /** An incident that no leader has followed for this long is over, as far as anyone knows. */
 const ABANDONED_MS = 30 * SECOND_MS;
 
-export const asOf = (incidents: Incident[], nowMs: number): Incident[] =>
+export const endAbandoned = (incidents: Incident[], nowMs: number): Incident[] =>
   incidents.map((incident) => ({ ...incident, ended: incident.ended || nowMs - incident.lastMs > ABANDONED_MS }));
 
 /** Rows are heaviest first. Incidents that go on come first, with the one that refuses most at the head. */
@@ -139,7 +139,7 @@ export async function readTraffic(store: Store): Promise<Traffic> {
     ended ? -1 : refused / (lastMs - startMs || 1);
   return {
     atMs,
-    incidents: asOf(incidents, atMs).sort((a, b) => urgency(b) - urgency(a) || b.startMs - a.startMs),
+    incidents: endAbandoned(incidents, atMs).sort((a, b) => urgency(b) - urgency(a) || b.startMs - a.startMs),
     minute,
     hour,
     refusals: refusals.filter((refusal) => refusal.atMs >= hour.fromMs),

@@ -64,6 +64,14 @@ test.concurrent.each([
   expect(await run(line, 2)).toMatch(advice);
 });
 
+test('a reset of part of a key does not say that the client has its limit back', async () => {
+  await run('ban login email=bob ip=192.0.2.8');
+  const said = await run('reset login email=bob');
+  expect(said).toContain('There was no counter for login email=bob with no ip.');
+  expect(said).toContain('Add ip=VALUE');
+  expect(await run('check email=bob ip=192.0.2.8', 1)).toContain('banned');
+}, 120_000);
+
 test('a burst below the limit is named, since it is all that is left of an unused limit', async () => {
   expect(await run('usage job=a')).toMatch(/paced +1,000\/s +0 +50 +- +50 at once/);
   expect(await run('why job=a')).toContain('paced spreads its limit over the window, and lets 50 through at once.');

@@ -6,7 +6,7 @@ import { savePartition } from '../../history/counters/save.ts';
 import { CounterSync } from '../../history/counters/sync.ts';
 import { campaign, NO_LEASE } from '../../store/control/election.ts';
 import { RuleCounters } from '../../store/counters/rule-counters.ts';
-import { changeForGood, hasUnsavedResets, resetForGood } from '../../store/persistence/resets.ts';
+import { changeDurably, hasUnsavedResets } from '../../store/persistence/resets.ts';
 import { waitFor } from '../support/process.js';
 import { startRedis } from '../support/redis.js';
 import { quota, setUp, usersOf } from './quota.js';
@@ -210,11 +210,15 @@ onEachEngine((engine) => {
     await world.sync();
     await campaign(world.store, { id: 'leader', node: 'node' }, NO_LEASE);
     let resets = 0;
-    const saved = resetForGood(world.store, async () => {
+    const saved = changeDurably(world.store, async () => {
       await world.reset('ann');
-      if (++resets > 1) return world.sync();
-      await world.lose();
+      if (++resets === 1) await world.lose();
     });
+    await expect.poll(() => resets).toBe(2);
+    // As a daemon would, until the change is confirmed.
+    let waiting = true;
+    void saved.finally(() => (waiting = false));
+    while (waiting) await world.sync();
     expect([await saved, resets]).toEqual([true, 2]);
     await world.lose();
     await world.sync();
@@ -225,7 +229,7 @@ onEachEngine((engine) => {
     const world = await start();
     await world.sync();
     await campaign(world.store, { id: 'leader', node: 'node' }, NO_LEASE);
-    const saved = changeForGood(world.store, () => world.limiter.override('quota', { user: 'ann' }, 7));
+    const saved = changeDurably(world.store, () => world.limiter.override('quota', { user: 'ann' }, 7));
     await waitFor(async () => hasUnsavedResets(world.store, await world.store.now()));
     await world.sync();
     expect(await saved).toBe(true);

@@ -1,7 +1,8 @@
 import type { Counter } from './counter.ts';
 
-// A slice holds the hits of a tenth of the window. They are taken to lie its pace apart, which is the shortest gap
-// seen, up to the last. Slices are runs of three numbers in one array: as objects, each costs several cache misses.
+// A slice holds the hits of a tenth of the window: their count, the time of the last, and the shortest gap between two
+// (the pace). Its hits are taken to lie that gap apart, ending at the last. Slices are runs of three numbers in one
+// array: as objects, each costs several cache misses.
 const LAST_MS = 0;
 const PACE_MS = 1;
 const COUNT = 2;

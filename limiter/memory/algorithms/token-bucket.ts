@@ -7,7 +7,7 @@ export class TokenBucket implements Counter {
   readonly #refillMs: number;
   #spent = 0;
   #atMs = 0;
-  /** As `used` last found. A look stores nothing, so the limit of the moment refills all the time since the last change. */
+  /** What `used` last returned. Only spending moves `#spent`, so a changed limit applies to all the time since then. */
   #current = 0;
 
   /** `refillMs` is how long an empty bucket takes to fill. */
@@ -35,7 +35,7 @@ export class TokenBucket implements Counter {
     if (atMs >= nowMs - this.#refillMs) this.spend(nowMs, -amount);
   }
 
-  /** One wrong cost must not shut a key out for good. */
+  /** When any debt is cancelled, so that one wrong cost cannot shut a key out for good. */
   get #forgivenAtMs(): number {
     return this.#atMs + Protocol.MAX_DEBT_REFILLS * this.#refillMs;
   }

@@ -28,6 +28,12 @@ export function percent(share) {
  */
 export const counted = (count, noun) => `${amount(count)} ${noun}${count === 1 ? '' : 's'}`;
 
+/**
+ * What follows a rule's limit to say whose it is: ` per user, ip`, or nothing.
+ * @param {string[]} per
+ */
+export const perText = (per) => (per.length > 0 ? ` per ${per.join(', ')}` : '');
+
 /** The signals that are a share of a whole. */
 export const SHARE_SIGNALS = ['cpu', 'memory', 'pressure', 'throttling', 'eventLoop'];
 

@@ -11,8 +11,8 @@ const SATURATED = 0.95;
 
 const finding = (tone, state, text, steps = []) => ({ tone, state, text: [text].flat(), steps });
 
-/** The sentence, with its route and client set apart as the data that they are. */
-export function toldOf(incident, clock) {
+/** An incident's sentence as DOM nodes, with its route and client in bold. */
+export function incidentNodes(incident, clock) {
   const terms = [];
   const mark = (term) => {
     terms.push(term);
@@ -83,8 +83,6 @@ function pinFinding(rule, nowMs) {
 
 /** What holds when nothing is wrong. */
 function calmFinding(rules, anyRefused) {
-  if (rules.length === 0)
-    return finding('doubt', 'No rules', 'No rules are in force.', [['Check the file', 'validate']]);
   if (!rules.some(({ flow }) => flow)) return finding('', 'Measuring', 'Measuring the traffic…');
   if (!rules.some(({ flow }) => flow?.demand > 0)) return finding('', 'Idle', 'No requests are arriving.');
   return finding('good', 'All clear', anyRefused ? 'Nothing is overloaded.' : 'Demand is within every limit.');
@@ -101,7 +99,7 @@ export function findingsOf(statuses, { incidents, minute }, rules) {
       .filter(({ rule, ended }) => !ended && overloaded.has(rule))
       .sort((a, b) => !overloaded.get(a.rule).adaptive - !overloaded.get(b.rule).adaptive)
       .map((incident) =>
-        finding('bad', 'Overloaded', toldOf(incident, clock), incidentSteps(incident, rules, minute.keys)),
+        finding('bad', 'Overloaded', incidentNodes(incident, clock), incidentSteps(incident, rules, minute.keys)),
       ),
     ...inState('refusing').map(({ name, flow }) => {
       const text = `${name} is refusing ${percent(flow.refused)} of requests, at a demand of ${rate(flow.demand)}.`;
@@ -109,15 +107,14 @@ export function findingsOf(statuses, { incidents, minute }, rules) {
     }),
     ...signalFindings(statuses, rules),
     ...inState('pinned').map((rule) => pinFinding(rule, atMs)),
-    ...(rules.length === 0 ? [calmFinding(rules)] : []),
-    ...warnings
-      .filter(() => rules.length > 0)
-      .map((text) => finding('doubt', 'Warning', text, [['See the whole state', 'status']])),
+    ...(rules.length === 0
+      ? [finding('doubt', 'No rules', 'No rules are in force.', [['Check the file', 'validate']])]
+      : warnings.map((text) => finding('doubt', 'Warning', text, [['See the whole state', 'status']]))),
   ];
   const limited = keyFindings(minute, rules, urgent.length === 0 ? 'Nothing is overloaded. ' : '');
   const closed = inState('closed').filter(refusesSome);
   const shadows = inState('shadow').filter(refusesSome);
-  const asked = [
+  const intended = [
     ...closed.map(({ name, flow }) =>
       finding('', 'Limit 0', `${name} refuses what it matches, as it is set to: ${rate(flow.demand)}.`),
     ),
@@ -125,6 +122,6 @@ export function findingsOf(statuses, { incidents, minute }, rules) {
       finding('', 'Shadow', `${name} refuses nothing. Enforced, it would refuse ${percent(flow.refused)} of requests.`),
     ),
   ];
-  const calm = urgent.length + limited.length === 0 ? [calmFinding(rules, asked.length > 0)] : [];
-  return [...urgent, ...limited, ...calm, ...asked];
+  const calm = urgent.length + limited.length === 0 ? [calmFinding(rules, intended.length > 0)] : [];
+  return [...urgent, ...limited, ...calm, ...intended];
 }

@@ -1,6 +1,6 @@
 import { addChart } from './charts.js';
 import { byId, element, fill, fillSection, keepViews } from './dom.js';
-import { percent, rate } from './figures.js';
+import { percent, perText, rate } from './figures.js';
 import { limitText } from './flows.js';
 import { OVERLOAD_SHARE } from './incident.js';
 import { bandsOf, columnsOf } from './timeline.js';
@@ -79,7 +79,7 @@ export function showRules(rules, view, incidents) {
     rule.badge,
     rateOrDash(rule.flow?.demand),
     rule.shadow ? 'none' : refusedCell(rule),
-    limitText(rule) + (rule.per.length > 0 ? ` per ${rule.per.join(', ')}` : ''),
+    limitText(rule) + perText(rule.per),
     rule.shadow && rule.flow ? `Enforced, it would refuse ${percent(rule.flow.refused)}` : rule.reason,
   ];
   fillSection('rules', RULE_COLUMNS, rules.map(rowOf));

@@ -1,7 +1,7 @@
 import { clockTime, zoneAt } from './clock.js';
 import { byId, element, fill, fillSection, fillSteadily, releaseHeights } from './dom.js';
 import { amount, counted } from './figures.js';
-import { findingsOf, targetsOf, toldOf } from './findings.js';
+import { findingsOf, incidentNodes, targetsOf } from './findings.js';
 import { FLOW_SPAN_MS, rankedRules } from './flows.js';
 import { showNodes, showSignals } from './live-nodes.js';
 import { showRules } from './live-rules.js';
@@ -48,7 +48,7 @@ function showHistory({ changes, atMs }, incidents) {
   byId('incidents').parentElement.hidden = ended.length === 0;
   fill(
     byId('incidents'),
-    ...ended.map((incident) => element('p', '', ...toldOf(incident, (ms) => clockTime(ms, atMs)))),
+    ...ended.map((incident) => element('p', '', ...incidentNodes(incident, (ms) => clockTime(ms, atMs)))),
   );
   const rowOf = (change) => [
     clockTime(change.atMs, atMs, true),

@@ -18,7 +18,7 @@ const medianTime = (batch: Timed[]): number =>
  */
 export async function* inTimeOrder<Item extends Timed>(
   logs: AsyncIterator<Item[]>[],
-  onLate: (item: Item, log: number) => void,
+  onLate: (item: Item) => void,
 ): AsyncGenerator<Item[]> {
   const reachedMs = logs.map(() => Number.NEGATIVE_INFINITY);
   const bySecond = new Map<number, Item[]>();
@@ -29,7 +29,7 @@ export async function* inTimeOrder<Item extends Timed>(
     const { done, value: batch } = await (logs[log] as AsyncIterator<Item[]>).next();
     for (const item of done ? [] : batch) {
       const second = Math.floor(item.atMs / SECOND_MS);
-      if (second < firstOpenSecond) onLate(item, log);
+      if (second < firstOpenSecond) onLate(item);
       else bySecond.get(second)?.push(item) ?? bySecond.set(second, [item]);
     }
     reachedMs[log] = done ? Number.POSITIVE_INFINITY : Math.max(reachedMs[log] as number, medianTime(batch));

@@ -1,4 +1,5 @@
 // Moves what was spent under clear keys to the counters of their digests. Any number of processes may do so at once.
+import { groupBy } from '../../../config/collections.ts';
 import type { Rule } from '../../../config/rule.ts';
 import type { Store } from '../../client/store.ts';
 import { counterIdOf, hashOf } from '../../counters/counter-key.ts';
@@ -40,7 +41,7 @@ class CounterMover {
     }
   }
 
-  /** Moves one counter ahead of the rest. Without `inClear`, looks only among those that `moveAll` could not name. */
+  /** Moves one counter ahead of the rest. Without `inClear`, looks only among those whose key was cut short. */
   async moveOne(keyUnder: KeyUnder, inClear: boolean): Promise<void> {
     const [clearKey, digestKey] = [keyUnder(this.#clear.rule), keyUnder(this.#digests.rule)];
     const hash = this.#clear.rule.per.length > 1 ? hashInKey(clearKey) : undefined;
@@ -85,12 +86,8 @@ class CounterMover {
     counters: SavedCounter[],
     ...batch: [] | [source: string, serial: Buffer]
   ): Promise<void> {
-    const shares = new Map<number, SavedCounter[]>();
-    for (const counter of counters) {
-      const partition = to.partitionOf(hashOf(counter.key.toString()), counter.shard);
-      if (!shares.get(partition)?.push(counter)) shares.set(partition, [counter]);
-    }
-    const calls = [...shares].map(([partition, share]) =>
+    const byPartition = groupBy(counters, ({ key, shard }) => to.partitionOf(hashOf(key.toString()), shard));
+    const calls = [...byPartition].map(([partition, share]) =>
       this.#store.run('secrets/add', counterKeys(this.#store, partition), [...encodeCounters(to, share), ...batch]),
     );
     await Promise.all(calls);

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vit
 import { parseRules } from '../../../config/parse-rules.ts';
 import { DEFAULT_IDENTITY } from '../../../config/rule.ts';
 import { digestOf } from '../../../config/secrets.ts';
-import { readStreamDepth, sendRequest, takeRequests, tendRequests } from '../../../store/queues/request-stream.ts';
+import { maintainStream, readStreamDepth, sendRequest, takeRequests } from '../../../store/queues/request-stream.ts';
 import { publishPolicy } from '../../../store/rules/policy.ts';
 import { startProcess, waitFor } from '../../support/process.js';
 import { startProxy } from '../../support/proxy.js';
@@ -188,7 +188,7 @@ test('an exhausted request is dead-lettered, and a replay decides it', async () 
 
 test('a request that five workers have died on is dead-lettered undecided', async () => {
   const service = await streamService();
-  const tend = (worker) => tendRequests(service.store, { worker, maxLength: 10, busy: [], room: 1, idleMs: 0 });
+  const tend = (worker) => maintainStream(service.store, { worker, maxLength: 10, busy: [], room: 1, idleMs: 0 });
   await tend('first');
   await service.send({ id: 'a', attributes: { user: 'u' } });
   await takeRequests(service.store, 'first');

@@ -47,6 +47,19 @@ test('judges failures by their status, and bans', async () => {
   expect(rule).toMatchObject({ allowed: 12, mostRefused: [{ key: '192.0.2.1', refused: 3, needsLimit: 5 }] });
 });
 
+test('a key that is idle for 30 days of a longer month needs a limit for all its requests', async () => {
+  const monthly = { name: 'monthly', per: ['user'], limit: 3, window: 'calendar month' };
+  const [first, last] = [Date.UTC(2024, 0, 1), Date.UTC(2024, 0, 31, 12)];
+  const others = (atMs) => times(3000, { atMs }, 100).map((request, i) => ({ ...request, user: `${atMs + i}` }));
+  const log = [
+    ...times(3, { user: 'a', atMs: first }),
+    ...others(first + 10_000),
+    ...others(last),
+    ...times(2, { user: 'a', atMs: last + 3_600_000 }),
+  ];
+  expect((await replay([monthly], log)).rules[0].mostRefused).toEqual([{ key: 'a', refused: 2, needsLimit: 5 }]);
+});
+
 test('follows plans, calendar windows, units and costs', async () => {
   const monthly = { name: 'monthly', per: ['user'], limit: 2, limitBy: { plan: { pro: 4 } }, window: 'calendar month' };
   const log = [
