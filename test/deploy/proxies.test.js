@@ -1,5 +1,6 @@
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { createServer as createTcpServer } from 'node:net';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { publishPolicy } from '../../store/rules/policy.ts';
 import { ask, exchange, remaining, statusesOf } from '../http/harness.js';
 import { start } from './site.js';
@@ -17,6 +18,18 @@ describe.each(['nginx', 'caddy', 'traefik'])('%s', (name) => {
     });
     const page = await send('/', { method: 'POST', headers: { accept: 'text/html' } });
     expect([page.status, page.headers['content-type']]).toEqual([429, expect.stringContaining('text/html')]);
+  });
+
+  test('a refusal does not cost the proxy its connection to the daemon', async () => {
+    const { send, api } = await start(name, { ...TWO, limit: 0 });
+    let connections = 0;
+    const count = ({ socket }) => {
+      if (socket.localPort === api.port) connections++;
+    };
+    subscribe('net.server.socket', count);
+    onTestFinished(() => unsubscribe('net.server.socket', count));
+    expect(new Set(await statusesOf(20, () => send()))).toEqual(new Set([429]));
+    expect(connections).toBeLessThan(10);
   });
 
   test('a denial stays a 403', async () => {
