@@ -5,7 +5,7 @@ import { createLimiter } from '../../../limiter/index.ts';
 import { startDaemon } from '../../support/daemon.js';
 import { startCluster } from '../../support/redis.js';
 
-const MANUAL = readFileSync(new URL('../../../docs/failures.md', import.meta.url), 'utf8');
+const MANUAL = readFileSync(new URL('../../../docs/redis.md', import.meta.url), 'utf8');
 const rules = [{ name: 'user', per: 'user', limit: 1000, window: '1h' }];
 let cluster;
 
