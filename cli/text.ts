@@ -18,10 +18,8 @@ export function figure(value: number | undefined): string {
   return value !== undefined && Number.isFinite(value) ? amount(value) : '-';
 }
 
-/** `100/s`, `100/1m`. */
-export function rate(count: number | undefined, windowMs = 1000): string {
-  return count === undefined ? '-' : `${figure(count)}/${windowMs === 1000 ? 's' : formatDuration(windowMs)}`;
-}
+export const rate = (perSecond: number | undefined): string =>
+  perSecond === undefined ? '-' : `${figure(perSecond)}/s`;
 
 /** To the second once it is a second or more. */
 export function span(ms: number): string {

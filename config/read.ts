@@ -89,6 +89,7 @@ export function readWhole(raw: unknown, min: number, max: number): number {
   const digits = GROUPED.test(text) ? text.replace(/\D/g, '') : text;
   const value = DECIMAL.test(digits) ? Number(digits) : Number.NaN;
   if (!Number.isInteger(value) || value < min || value > max) throw new ConfigError(`use ${shape}`);
+  // Adding 0 turns -0 into 0.
   return value + 0;
 }
 

@@ -8,5 +8,5 @@ export interface Context {
   database: Database;
   log: Logger;
   /** Throws when this daemon is no longer the writer, or must stop. Long jobs call it between steps, only to end early. */
-  proceed(): void;
+  throwIfStopped(): void;
 }

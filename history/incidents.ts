@@ -13,18 +13,17 @@ export async function readIncidents(database: Database, fromMs = 0): Promise<Inc
   return ((await readState(database, 'incidents')) ?? []).filter(({ lastMs }) => lastMs >= fromMs);
 }
 
-/** `held` is the database inside `exclusively`. */
-export async function saveIncidents(store: Store, held: Database, nowMs: number): Promise<void> {
-  const [saved, live] = await Promise.all([readIncidents(held), readDocument(store, 'incidents')]);
+export async function saveIncidents(store: Store, transaction: Database, nowMs: number): Promise<void> {
+  const [saved, live] = await Promise.all([readIncidents(transaction), readDocument(store, 'incidents')]);
   const byStart = new Map([...saved, ...live].map((incident) => [`${incident.startMs} ${incident.rule}`, incident]));
   const all = endAbandoned([...byStart.values()], nowMs).sort((a, b) => a.startMs - b.startMs);
-  if (!isDeepStrictEqual(all, saved)) await writeState(held, 'incidents', all.slice(-MAX_INCIDENTS));
+  if (!isDeepStrictEqual(all, saved)) await writeState(transaction, 'incidents', all.slice(-MAX_INCIDENTS));
 }
 
 export function dropOldIncidents(database: Database, beforeMs: number): Promise<void> {
-  return exclusively(database, async (held) => {
-    const saved = await readIncidents(held);
+  return exclusively(database, async (transaction) => {
+    const saved = await readIncidents(transaction);
     const kept = saved.filter(({ lastMs }) => lastMs >= beforeMs);
-    if (kept.length < saved.length) await writeState(held, 'incidents', kept);
+    if (kept.length < saved.length) await writeState(transaction, 'incidents', kept);
   });
 }

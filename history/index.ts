@@ -47,11 +47,11 @@ export function startHistory({ settings, store, log, leadership, writeReport }: 
   const election = new Job('Electing the writer of history', jobLog);
   let [stopping, closed] = [false, false];
   let steps = 0;
-  function proceed(): void {
+  function throwIfStopped(): void {
     steps++;
     if (closed || writer.term === undefined) throw new Interrupted();
   }
-  const jobs = new WriterJobs({ store, database, log: jobLog, proceed }, settings.persist);
+  const jobs = new WriterJobs({ store, database, log: jobLog, throwIfStopped }, settings.persist);
 
   // A report stays due, and is retried, until it is written: the next scheduled one may be a week away.
   const reportJob = new Job('Writing the scheduled report', jobLog);

@@ -34,38 +34,42 @@ export async function restoreLearned({ store, database }: Context): Promise<numb
   return records.length > 0 ? (await store.now()) + ADOPTION_MS : 0;
 }
 
-async function saveChanges(store: Store, held: Database): Promise<void> {
-  for (let afterId = await readState(held, 'lastChange'); ; ) {
+async function saveChanges(store: Store, transaction: Database): Promise<void> {
+  for (let afterId = await readState(transaction, 'lastChange'); ; ) {
     const changes = await readChanges(store, afterId);
     afterId = changes.at(-1)?.id;
     if (afterId === undefined) return;
     const rows = changes.map(({ id, atMs, rule, from, to, reason }) => {
       return { at_ms: Math.floor(atMs), id, rule: fitName(rule), from_limit: from, to_limit: to, reason };
     });
-    await upsert(held, 'headgate_changes', rows, {});
-    await writeState(held, 'lastChange', afterId);
+    await upsert(transaction, 'headgate_changes', rows, {});
+    await writeState(transaction, 'lastChange', afterId);
   }
 }
 
 /** Skips a record made before `trustedFromMs`, when the controller may not yet have adopted the restored one. */
-export function saveLearned({ store, database, proceed }: Context, trustedFromMs: number): Promise<void> {
-  return exclusively(database, async (held) => {
+export function saveLearned({ store, database, throwIfStopped }: Context, trustedFromMs: number): Promise<void> {
+  return exclusively(database, async (transaction) => {
     const nowMs = await store.now();
     const [published, live, nodes] = await Promise.all([
       followPolicy(store),
       readControlRecords(store),
       readLiveNodes(store, nowMs),
     ]);
-    proceed();
+    throwIfStopped();
     // A time further ahead than it was set means that Redis's clock has stepped back since.
     const fromMs = trustedFromMs > nowMs + ADOPTION_MS ? 0 : trustedFromMs;
     if (published) {
       // Compared whole, because 0.1 saved the same publication with its secret values in clear.
-      if (JSON.stringify(await readState(held, 'policy')) !== JSON.stringify(published)) {
-        await writeState(held, 'policy', published);
-        await writeState(held, 'rules', trim(merge((await readState(held, 'rules')) ?? [], await readVersions(store))));
+      if (JSON.stringify(await readState(transaction, 'policy')) !== JSON.stringify(published)) {
+        await writeState(transaction, 'policy', published);
+        await writeState(
+          transaction,
+          'rules',
+          trim(merge((await readState(transaction, 'rules')) ?? [], await readVersions(store))),
+        );
       }
-      const saved = await readState(held, 'learned');
+      const saved = await readState(transaction, 'learned');
       const records = published.policy.rules.flatMap(({ name, adaptive }) => {
         const record = live.get(name);
         if (!adaptive) return [];
@@ -77,9 +81,9 @@ export function saveLearned({ store, database, proceed }: Context, trustedFromMs
           nodes.length > 0 && record === live.get(record.rule) ? estimateOf(record, nodes.length) : undefined;
         return fresh ?? saved?.estimates?.find(({ rule }) => rule === record.rule) ?? [];
       });
-      await writeState(held, 'learned', { records, estimates });
+      await writeState(transaction, 'learned', { records, estimates });
     }
-    await saveChanges(store, held);
-    await saveIncidents(store, held, nowMs);
+    await saveChanges(store, transaction);
+    await saveIncidents(store, transaction, nowMs);
   });
 }

@@ -12,7 +12,7 @@ const BUCKETS_PER_DELETE = 10;
 
 /** Deletes the rows that begin before `beforeMs`, oldest first and `sliceMs` at a time, so that no statement is long. */
 async function dropBefore(
-  { database, proceed }: Context,
+  { database, throwIfStopped }: Context,
   table: keyof Tables,
   prefix: Record<string, string | number>,
   beforeMs: number,
@@ -24,7 +24,7 @@ async function dropBefore(
     sql` and `,
   )}`;
   for (;;) {
-    proceed();
+    throwIfStopped();
     const first = await sql<{ at_ms: number }>`select at_ms ${rows} order by at_ms limit 1`.execute(database.sql);
     const oldestMs = first.rows[0]?.at_ms;
     if (oldestMs === undefined || oldestMs >= beforeMs) return;
@@ -61,8 +61,8 @@ export async function dropLightKeys(database: Database, fromMs: number): Promise
       .execute();
     for (const { at_ms, rule } of crowded) {
       const bucket = { namespace, step_ms: stepMs, at_ms, rule };
-      await exclusively(database, async (held) => {
-        const heaviest = await held.sql
+      await exclusively(database, async (transaction) => {
+        const heaviest = await transaction.sql
           .selectFrom('headgate_keys')
           .select('key_text')
           .where((eb) => eb.and(bucket))
@@ -70,7 +70,7 @@ export async function dropLightKeys(database: Database, fromMs: number): Promise
           .limit(keys)
           .execute();
         const kept = heaviest.map((row) => row.key_text);
-        await held.sql
+        await transaction.sql
           .deleteFrom('headgate_keys')
           .where((eb) => eb.and(bucket))
           .where('key_text', 'not in', kept)

@@ -14,8 +14,8 @@ import { KEY_STEPS } from './steps.ts';
 function redactBucket(database: Database, rule: Rule, step_ms: number, at_ms: number): Promise<boolean> {
   const bucket = { step_ms, at_ms, rule: fitName(rule.name) };
   const where = { namespace: database.namespace, ...bucket };
-  return exclusively(database, async (held) => {
-    const rows = await held.sql
+  return exclusively(database, async (transaction) => {
+    const rows = await transaction.sql
       .selectFrom('headgate_keys')
       .selectAll()
       .where((eb) => eb.and(where))
@@ -26,17 +26,17 @@ function redactBucket(database: Database, rule: Rule, step_ms: number, at_ms: nu
       requests,
     }));
     if (rows.every((row, i) => row.key_text === redacted[i]?.key_text)) return false;
-    await held.sql
+    await transaction.sql
       .deleteFrom('headgate_keys')
       .where((eb) => eb.and(where))
       .execute();
-    await upsert(held, 'headgate_keys', redacted, { requests: 'sum' });
+    await upsert(transaction, 'headgate_keys', redacted, { requests: 'sum' });
     return true;
   });
 }
 
 /** Turns the heaviest keys of `rules` into digests, once for each rule. Resolves to whether any key changed. */
-export async function redactHeavyKeys({ database, proceed }: Context, rules: Rule[]): Promise<boolean> {
+export async function redactHeavyKeys({ database, throwIfStopped }: Context, rules: Rule[]): Promise<boolean> {
   const done = (await readState(database, 'redacted')) ?? [];
   const pending = rules.filter((rule) => !done.includes(counterIdOf(rule)));
   let changed = false;
@@ -49,7 +49,7 @@ export async function redactHeavyKeys({ database, proceed }: Context, rules: Rul
         .distinct()
         .where((eb) => eb.and(where));
       for (const { at_ms } of await buckets.execute()) {
-        proceed();
+        throwIfStopped();
         changed = (await redactBucket(database, rule, step_ms, at_ms)) || changed;
       }
     }

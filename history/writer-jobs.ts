@@ -154,7 +154,7 @@ export class WriterJobs {
   }
 
   async #applyRetention(): Promise<void> {
-    const { store, database, proceed } = this.#context;
+    const { store, database, throwIfStopped } = this.#context;
     // A backlog means that SQL is failing or behind.
     if (!this.#isDue('retention', MINUTE_MS) || this.#backlog > 0) return;
     await this.#timed('retention', () =>
@@ -165,7 +165,7 @@ export class WriterJobs {
         await dropOldHistory(this.#context, nowMs, this.#persist.keepMs);
         if (!this.#isDue('sweep', HOUR_MS)) return;
         await this.#timed('sweep', async () => {
-          for await (const _ of dropExpiredCounters(database, nowMs)) proceed();
+          for await (const _ of dropExpiredCounters(database, nowMs)) throwIfStopped();
         });
       }),
     );

@@ -16,16 +16,17 @@ const RANK = { sharedDatabase: 0, hasLostCounters: 1, unusedFile: 1e15, unreadab
  * with the oldest one does, whoever leads, which keeps history in one place.
  */
 export class WriterElection {
-  readonly #context: Omit<Context, 'proceed'>;
+  readonly #context: Omit<Context, 'throwIfStopped'>;
   readonly #leadership: () => Leadership | undefined;
   readonly #self: { id: string; node: string };
-  #seen = NO_WRITER;
+  /** As Redis last gave it. */
+  #lease = NO_WRITER;
   #heldUntil = 0;
   #followsLeader: boolean;
   /** Cached between this daemon's terms, when nothing changes the file. */
   #file: { rank: number; counters?: State['counters'] } | undefined;
 
-  constructor(context: Omit<Context, 'proceed'>, node: string, leadership: () => Leadership | undefined) {
+  constructor(context: Omit<Context, 'throwIfStopped'>, node: string, leadership: () => Leadership | undefined) {
     this.#context = context;
     this.#leadership = leadership;
     this.#self = { id: randomUUID(), node };
@@ -35,7 +36,12 @@ export class WriterElection {
   /** Undefined unless this daemon writes. It ends by the local clock, so a daemon that is cut off stops by itself. */
   get term(): number | undefined {
     if (this.#followsLeader) return this.#leadership()?.term;
-    return performance.now() < this.#heldUntil ? Number(this.#seen[3]) : undefined;
+    const [, , , term] = this.#lease;
+    return performance.now() < this.#heldUntil ? Number(term) : undefined;
+  }
+
+  get #holder(): string {
+    return this.#lease[0];
   }
 
   /** Call it at least once a second. */
@@ -49,9 +55,9 @@ export class WriterElection {
       if (this.#leadership() && database.engine === 'mysql') await this.#claim(RANK.sharedDatabase);
       return;
     }
-    const [before, beforeTerm] = [this.#seen[0], this.term];
+    const [before, beforeTerm] = [this.#holder, this.term];
     await this.#claim(await this.#rank());
-    const [holder, writer] = this.#seen;
+    const [holder, writer] = this.#lease;
     if (holder !== this.#self.id && before === this.#self.id) this.#file = undefined;
     if (holder !== before && holder !== this.#self.id) this.#context.log.info({ writer }, 'Another node keeps history');
     if (this.term !== undefined && beforeTerm === undefined) this.#context.log.info('This node keeps history');
@@ -59,15 +65,15 @@ export class WriterElection {
 
   /** Lets a successor in at once. */
   async resign(): Promise<void> {
-    if (this.#seen[0] !== this.#self.id) return;
+    if (this.#holder !== this.#self.id) return;
     this.#heldUntil = 0;
-    await claimWriterLease(this.#context.store, { ...this.#self, rank: RANK.unusedFile }, this.#seen, 0);
+    await claimWriterLease(this.#context.store, { ...this.#self, rank: RANK.unusedFile }, this.#lease, 0);
   }
 
   async #claim(rank: number): Promise<void> {
     const askedAt = performance.now();
-    this.#seen = await claimWriterLease(this.#context.store, { ...this.#self, rank }, this.#seen);
-    this.#heldUntil = this.#seen[0] === this.#self.id ? askedAt + WRITER_LEASE_MS : 0;
+    this.#lease = await claimWriterLease(this.#context.store, { ...this.#self, rank }, this.#lease);
+    this.#heldUntil = this.#holder === this.#self.id ? askedAt + WRITER_LEASE_MS : 0;
   }
 
   async #rank(): Promise<number> {

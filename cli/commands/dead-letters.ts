@@ -43,7 +43,8 @@ export async function deadLetters(
     if (ids.length > 0) throw usageError('`list` takes no ids. Add --json to see the requests themselves.');
     return list(loadConfig(file), json);
   }
-  if (all === ids.length > 0) throw usageError(`Give either the ids to ${action}, as \`list\` shows them, or --all.`);
+  const hasIds = ids.length > 0;
+  if (all === hasIds) throw usageError(`Give either the ids to ${action}, as \`list\` shows them, or --all.`);
   const unseen = new Set(ids);
   let count = 0;
   await forEachLetter(loadConfig(file), async (letter) => {

@@ -20,9 +20,10 @@ function totals({ shadow, usage }: RuleStatus): string {
   ].join('');
 }
 
-function facts({ windowMs, pinnedUntilMs }: RuleStatus, adaptive: AdaptiveStatus): string[][] {
+function facts(rule: RuleStatus, adaptive: AdaptiveStatus): string[][] {
   const { strategy, min, max, capacity, binding, demandPerSecond, servedPerSecond, computed, ageMs } = adaptive;
-  const rows = [['Strategy', `${strategy}, from ${rate(min, windowMs)} to ${rate(max, windowMs)}`]];
+  const asLimit = (limit: number): string => limitText({ ...rule, limit });
+  const rows = [['Strategy', `${strategy}, from ${asLimit(min)} to ${asLimit(max)}`]];
   if (computed === undefined) return rows;
   const estimate =
     capacity &&
@@ -32,7 +33,7 @@ function facts({ windowMs, pinnedUntilMs }: RuleStatus, adaptive: AdaptiveStatus
   if (strategy === 'capacity') rows.push(['Capacity', estimate ?? 'not estimated yet']);
   const [demand, served] = [demandPerSecond, servedPerSecond].map((value = 0) => rate(Number(value.toFixed(1))));
   rows.push(['Demand', `${demand}, of which ${served} is served`]);
-  if (pinnedUntilMs !== undefined) rows.push(['Without the pin', rate(computed, windowMs)]);
+  if (rule.pinnedUntilMs !== undefined) rows.push(['Without the pin', asLimit(computed)]);
   return [...rows, ['Last computed', `${span(ageMs)} ago`]];
 }
 

@@ -1,9 +1,8 @@
-import { groupBy } from '../../config/collections.ts';
-import { mean, tidy } from '../../config/numbers.ts';
+import { tidy } from '../../config/numbers.ts';
 import type { Rule } from '../../config/rule.ts';
 import type { LiveLimit } from '../../store/counters/limits.ts';
 import type { Usage } from '../../store/counters/usage.ts';
-import { type NodeSample, SILENT_AFTER_MS } from '../../store/nodes/samples.ts';
+import { isLive, type NodeSample, summarizeSignals } from '../../store/nodes/samples.ts';
 import type { Point } from '../../store/traffic/timeline.ts';
 
 const MAX_RULES = 64;
@@ -35,10 +34,6 @@ export function rulePoints(
 }
 
 export function signalPoints(nodes: NodeSample[], nowMs: number): Point['signals'] {
-  const live = nodes.filter(({ atMs }) => nowMs - atMs <= SILENT_AFTER_MS);
-  const readings = live.flatMap(({ signals }) => Object.entries(signals));
-  return [...groupBy(readings, ([name]) => name)].map(([name, group]) => {
-    const values = group.map(([, { value }]) => value);
-    return [name, tidy(mean(values)), tidy(Math.max(...values))];
-  });
+  const live = nodes.filter((node) => isLive(node, nowMs));
+  return summarizeSignals(live).map(([signal, mean, highest]) => [signal, tidy(mean), tidy(highest)]);
 }

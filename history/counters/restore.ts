@@ -30,7 +30,7 @@ async function notMoved(database: Database, page: StoredCounter[], from: Rule, t
 
 /** One pass over the rows serves every partition, however many there were when they were saved. */
 async function restoreRows(
-  { store, database, proceed }: Context,
+  { store, database, throwIfStopped }: Context,
   { ledger, restores, movedTo }: Pass,
   exhausted: boolean,
 ) {
@@ -53,7 +53,7 @@ async function restoreRows(
   // SQL reads the next page while Redis merges the last.
   const pages = readCounters(database, ledger.id, exhausted);
   for (let page = await pages.next(); !page.done; ) {
-    proceed();
+    throwIfStopped();
     [page] = await Promise.all([pages.next(), merge(page.value)]);
   }
   return count;
@@ -61,10 +61,10 @@ async function restoreRows(
 
 /** Records that the database lacks counters of these partitions until it has copied them all. */
 function markIncomplete(database: Database, partitions: number[]): Promise<void> {
-  return exclusively(database, async (held) => {
-    const state = (await readState(held, 'counters')) as State['counters'];
+  return exclusively(database, async (transaction) => {
+    const state = (await readState(transaction, 'counters')) as State['counters'];
     const serials = Object.fromEntries(partitions.map((partition) => [partition, state.serials[partition] ?? 0]));
-    await writeState(held, 'counters', { ...state, incomplete: { ...serials, ...state.incomplete } });
+    await writeState(transaction, 'counters', { ...state, incomplete: { ...serials, ...state.incomplete } });
   });
 }
 
@@ -79,7 +79,7 @@ export async function restorePartitions(
   { ledgers, ready }: { ledgers: RuleCounters[]; ready: string },
   state: State['counters'],
 ): Promise<number | undefined> {
-  const { store, database, log, proceed } = context;
+  const { store, database, log, throwIfStopped } = context;
   const startedAt = performance.now();
   const begun = await Promise.all(partitions.map((partition) => beginRestore(store, partition, state)));
   const saved = await readCounterIds(database);
@@ -110,7 +110,7 @@ export async function restorePartitions(
   }
   for (const { partition } of foreign) {
     for (const journal of await listJournals(store, partition, ledgers)) {
-      for await (const _ of relist(store, partition, journal)) proceed();
+      for await (const _ of relist(store, partition, journal)) throwIfStopped();
     }
   }
   await Promise.all(begun.map(({ finish }) => finish(ready, ledgers)));

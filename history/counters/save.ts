@@ -10,7 +10,12 @@ const COUNTERS_PER_TRANSACTION = 40_000;
 const BYTES_PER_TRANSACTION = 8 << 20;
 
 /** Writes from the front of `journals` until the transaction is full. */
-async function copy(held: Database, reading: JournalReading, journals: Journal[], proceed: () => void): Promise<void> {
+async function copy(
+  transaction: Database,
+  reading: JournalReading,
+  journals: Journal[],
+  throwIfStopped: () => void,
+): Promise<void> {
   let [count, bytes] = [0, 0];
   let writing: Promise<void> | undefined;
   for (const journal of journals) {
@@ -19,8 +24,8 @@ async function copy(held: Database, reading: JournalReading, journals: Journal[]
       const before = reading.entriesRead(journal);
       // Redis reads the next page while SQL writes the last, which must end before the transaction does.
       const [{ counters, expiresAtMs }] = await Promise.all([reading.read(journal), writing]).finally(() => writing);
-      proceed();
-      writing = writeCounters(held, journal.ledger.id, counters, reading.serial, expiresAtMs);
+      throwIfStopped();
+      writing = writeCounters(transaction, journal.ledger.id, counters, reading.serial, expiresAtMs);
       count += counters.length;
       for (const { state } of counters) bytes += state.length;
       // Only whole entries are acknowledged, so at least one must be finished.
@@ -35,7 +40,7 @@ async function copy(held: Database, reading: JournalReading, journals: Journal[]
  * twice does no harm, so journals are acknowledged only after the commit. Calls `onCommit` with each new state.
  */
 export async function savePartition(
-  { store, database, proceed }: Context,
+  { store, database, throwIfStopped }: Context,
   partition: number,
   ledgers: RuleCounters[],
   onCommit: (state: State['counters']) => void,
@@ -44,14 +49,14 @@ export async function savePartition(
   for (;;) {
     journals = journals.filter(({ entries }) => entries > 0);
     if (journals.length === 0) return;
-    proceed();
-    const { reading, state } = await exclusively(database, async (held) => {
-      const before = await readState(held, 'counters');
+    throwIfStopped();
+    const { reading, state } = await exclusively(database, async (transaction) => {
+      const before = await readState(transaction, 'counters');
       const { databaseId = '', serials = {} } = before ?? {};
       const reading = await JournalReading.begin(store, partition, databaseId, serials[partition] ?? 0);
-      await copy(held, reading, journals, proceed);
+      await copy(transaction, reading, journals, throwIfStopped);
       const state = { ...before, databaseId, serials: { ...serials, [partition]: reading.serial } };
-      await writeState(held, 'counters', state);
+      await writeState(transaction, 'counters', state);
       return { reading, state };
     });
     onCommit(state);

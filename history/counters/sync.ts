@@ -73,7 +73,8 @@ export class CounterSync {
 
     const saveAll = due || unrestored.length > 0;
     const secret = saveAll ? this.#rules.filter(({ secrets }) => secrets) : [];
-    const moved = secret.length > 0 && (await moveClearCounters(store, secret, this.#context.proceed)) === 'done';
+    const moved =
+      secret.length > 0 && (await moveClearCounters(store, secret, this.#context.throwIfStopped)) === 'done';
     for (const partition of store.partitions) {
       const waiting = waitingBeforeMs !== undefined && markers[partition]?.unsavedResets;
       if (!saveAll && !waiting) continue;
@@ -117,10 +118,10 @@ export class CounterSync {
   }
 
   #readState(): Promise<State['counters']> {
-    return exclusively(this.#context.database, async (held) => {
-      const known = await readState(held, 'counters');
+    return exclusively(this.#context.database, async (transaction) => {
+      const known = await readState(transaction, 'counters');
       const state = known ?? { databaseId: randomUUID(), serials: {} };
-      if (!known) await writeState(held, 'counters', state);
+      if (!known) await writeState(transaction, 'counters', state);
       return state;
     });
   }
@@ -128,9 +129,9 @@ export class CounterSync {
   /** Ends a copy of all counters from Redis. A row that the copy did not rewrite is of a counter that was since reset. */
   async #finishCopy(staleBefore: number | undefined): Promise<void> {
     const { database } = this.#context;
-    this.#state = await exclusively(database, async (held) => {
-      const { databaseId = '', serials = {} } = (await readState(held, 'counters')) ?? {};
-      await writeState(held, 'counters', { databaseId, serials });
+    this.#state = await exclusively(database, async (transaction) => {
+      const { databaseId = '', serials = {} } = (await readState(transaction, 'counters')) ?? {};
+      await writeState(transaction, 'counters', { databaseId, serials });
       return { databaseId, serials };
     });
     if (staleBefore !== undefined)
@@ -153,10 +154,10 @@ export class CounterSync {
 
   /** Resolves to whether any of these ledgers had rows. */
   async #drop(ids: string[], beforeSerial?: number): Promise<boolean> {
-    const { database, proceed } = this.#context;
+    const { database, throwIfStopped } = this.#context;
     const saved = await readCounterIds(database);
     const present = ids.filter((id) => saved.has(id));
-    for (const id of present) for await (const _ of dropCounters(database, id, beforeSerial)) proceed();
+    for (const id of present) for await (const _ of dropCounters(database, id, beforeSerial)) throwIfStopped();
     return present.length > 0;
   }
 }

@@ -87,10 +87,13 @@ export function writeState<Name extends keyof State>(
  * Runs `work` in a transaction that no other writer of the namespace overlaps, whoever believes that it is the writer.
  * What `work` reads from Redis is therefore never older than what an earlier transaction saved.
  */
-export function exclusively<Result>(database: Database, work: (held: Database) => Promise<Result>): Promise<Result> {
+export function exclusively<Result>(
+  database: Database,
+  work: (transaction: Database) => Promise<Result>,
+): Promise<Result> {
   return database.sql.transaction().execute(async (sql) => {
-    const held = { ...database, sql };
-    await upsert(held, 'headgate_state', [{ name: 'lock', json: 'null' }], {});
-    return work(held);
+    const transaction = { ...database, sql };
+    await upsert(transaction, 'headgate_state', [{ name: 'lock', json: 'null' }], {});
+    return work(transaction);
   });
 }

@@ -61,8 +61,8 @@ export function applyEntries(
   entries: BacklogEntry[],
   { everyMs, now }: { everyMs: number; now(): Promise<number> },
 ): Promise<void> {
-  return exclusively(database, async (held) => {
-    let cursor = await readState(held, 'cursor');
+  return exclusively(database, async (transaction) => {
+    let cursor = await readState(transaction, 'cursor');
     const nowMs = await now();
     const rows = new HistoryRows();
     for (const entry of entries) {
@@ -72,19 +72,19 @@ export function applyEntries(
       const [before, next] = advance(cursor, snapshot);
       for (const [rule, usage] of usageBetween(before, snapshot.ledgers)) {
         rows.addUsage(interval, rule, usage);
-        if (rows.size > MAX_ROWS_HELD) await rows.write(held);
+        if (rows.size > MAX_ROWS_HELD) await rows.write(transaction);
       }
       for (const sample of snapshot.samples) {
         rows.addSample(interval, sample);
-        if (rows.size > MAX_ROWS_HELD) await rows.write(held);
+        if (rows.size > MAX_ROWS_HELD) await rows.write(transaction);
       }
       rows.addTime(interval);
       rows.addKeys(snapshot.atMs, entry.heavyKeys);
       cursor = next;
       await setImmediate();
     }
-    await rows.write(held);
-    if (cursor) await writeState(held, 'cursor', cursor);
+    await rows.write(transaction);
+    if (cursor) await writeState(transaction, 'cursor', cursor);
   });
 }
 
@@ -99,12 +99,12 @@ async function redactKeysIn(store: Store, entries: BacklogEntry[]): Promise<void
 
 /** Empties the backlog into SQL, telling `onProgress` how many snapshots are left. */
 export async function saveBacklog(
-  { store, database, proceed }: Context,
+  { store, database, throwIfStopped }: Context,
   everyMs: number,
   onProgress: (left: number) => void,
 ): Promise<void> {
   for (let left = 1; left > 0; onProgress(left)) {
-    proceed();
+    throwIfStopped();
     const entries = await readBacklog(store);
     if (entries.some(({ heavyKeys }) => heavyKeys.length > 0)) await redactKeysIn(store, entries);
     if (entries.length > 0) await applyEntries(database, entries, { everyMs, now: () => store.now() });

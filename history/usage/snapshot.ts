@@ -1,11 +1,10 @@
-import { mean } from '../../config/numbers.ts';
 import { parseIntact } from '../../store/client/json-hash.ts';
 import type { Store } from '../../store/client/store.ts';
 import { type ControlRecord, readControlRecords } from '../../store/control/records.ts';
 import { readLimits } from '../../store/counters/limits.ts';
 import { type Ledger, readLedgers, USAGE_FIELDS } from '../../store/counters/usage.ts';
 import { KEY } from '../../store/keys.ts';
-import { type NodeSample, readNodes, SILENT_AFTER_MS } from '../../store/nodes/samples.ts';
+import { isLive, type NodeSample, readNodes, summarizeSignals } from '../../store/nodes/samples.ts';
 import { followPolicy } from '../../store/rules/policy.ts';
 import { isReliable } from '../estimate.ts';
 import { SCOPES, type Scope } from '../sql/schema.ts';
@@ -28,20 +27,16 @@ export interface Snapshot {
 }
 
 export async function readLiveNodes(store: Store, nowMs: number): Promise<NodeSample[]> {
-  return (await readNodes(store, nowMs)).filter(({ atMs }) => nowMs - atMs <= SILENT_AFTER_MS);
+  return (await readNodes(store, nowMs)).filter((node) => isLive(node, nowMs));
 }
 
 function nodeSamples(nodes: NodeSample[]): Sample[] {
   const samples: Sample[] = [['service', '', 'nodes', nodes.length]];
-  const bySignal = new Map<string, number[]>();
   for (const { node, signals } of nodes) {
-    for (const [signal, { value }] of Object.entries(signals)) {
-      samples.push(['node', node, signal, value]);
-      if (!bySignal.get(signal)?.push(value)) bySignal.set(signal, [value]);
-    }
+    for (const [signal, { value }] of Object.entries(signals)) samples.push(['node', node, signal, value]);
   }
-  for (const [signal, values] of bySignal) {
-    samples.push(['service', signal, 'mean', mean(values)], ['service', signal, 'highest', Math.max(...values)]);
+  for (const [signal, mean, highest] of summarizeSignals(nodes)) {
+    samples.push(['service', signal, 'mean', mean], ['service', signal, 'highest', highest]);
   }
   return samples;
 }

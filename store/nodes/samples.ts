@@ -1,4 +1,5 @@
 import { groupBy } from '../../config/collections.ts';
+import { mean } from '../../config/numbers.ts';
 import { deleteFields, encodeRecord } from '../client/json-hash.ts';
 import type { Store } from '../client/store.ts';
 import { KEY } from '../keys.ts';
@@ -37,6 +38,17 @@ export interface NodeSample {
 
 /** A node that has not reported for this long is shown as silent. */
 export const SILENT_AFTER_MS = 3000;
+
+export const isLive = ({ atMs }: NodeSample, nowMs: number): boolean => nowMs - atMs <= SILENT_AFTER_MS;
+
+/** Each signal's mean and highest value over the nodes that report it. */
+export function summarizeSignals(nodes: NodeSample[]): [signal: string, mean: number, highest: number][] {
+  const readings = nodes.flatMap(({ signals }) => Object.entries(signals));
+  return [...groupBy(readings, ([signal]) => signal)].map(([signal, group]) => {
+    const values = group.map(([, { value }]) => value);
+    return [signal, mean(values), Math.max(...values)];
+  });
+}
 
 const SAMPLES: Registry<NodeSample> = {
   name: KEY.samples,
@@ -144,7 +156,7 @@ export async function readNodes(store: Store, nowMs: number): Promise<NodeSample
   // A daemon in a container beside its app has another host name. Each takes one, as a machine may run several pairs.
   const byMachine = groupBy(unjoined.values(), ({ machine }) => machine);
   for (const agent of alone.sort((a, b) => (a.node < b.node ? -1 : 1))) {
-    if (agent.machine && nowMs - agent.atMs <= SILENT_AFTER_MS) join(agent, byMachine.get(agent.machine)?.shift());
+    if (agent.machine && isLive(agent, nowMs)) join(agent, byMachine.get(agent.machine)?.shift());
   }
   return [...agents, ...unjoined.values()];
 }

@@ -1,4 +1,4 @@
-// Reads changed counters out of Redis. The protocol is in lua/saved/marker.lua.
+// Reads changed counters out of Redis. Each table of counters has a journal, which lists those changed since their last save.
 import type { Store } from '../client/store.ts';
 import { counterKeys, requestFor } from '../counters/request.ts';
 import type { RuleCounters } from '../counters/rule-counters.ts';
@@ -46,7 +46,7 @@ export async function* relist(store: Store, partition: number, { ledger, table, 
 
 const NOT_RESTORED = 'Redis has lost counters that must be restored before any is saved';
 
-/** One reading of a partition's journals. What it read is listed until it is acknowledged. */
+/** One pass over a partition's journals. What it read stays in them until it is acknowledged. */
 export class JournalReading {
   readonly serial: number;
   readonly #store: Store;
@@ -85,8 +85,10 @@ export class JournalReading {
     );
     if (!reply) throw new Error(NOT_RESTORED);
     const [entry, byte, expiresAtMs, bytes, amounts] = reply;
+    // A negative byte means that the journal has fewer entries than when it was listed.
     if (byte < 0) journal.entries = entry;
     this.#places.set(journal, { entry, byte });
+    // `amounts` is doubles: the rule's limit and capacity, then what each counter has used.
     const [limit, capacity] = [amounts.readDoubleLE(0), amounts.readDoubleLE(8)];
     const counters = decodeCounters(bytes, ledger, this.#partition).map(({ key, shard, state, index }) => {
       const own = overrideOf(ledger.rule, key.toString());

@@ -1,4 +1,4 @@
-// Puts saved counters back into Redis. The protocol is in lua/saved/marker.lua.
+// Puts saved counters back into Redis. Each partition has a marker (lua/saved/marker.lua) that says how far that has got.
 import { pairsOf } from '../../config/collections.ts';
 import type { Store } from '../client/store.ts';
 import { counterKeys } from '../counters/request.ts';
@@ -64,7 +64,7 @@ export function isAheadOf(marker: Marker, { databaseId, serials }: SavedSerials,
 const positionOf = (key: Buffer, exhausted: boolean): Buffer =>
   Buffer.concat([Buffer.from(exhausted ? '!' : ':'), key]);
 
-/** One ledger's restore in one partition. It goes on where another left off. */
+/** The restore of one rule's counters in one partition. It resumes where an interrupted one stopped. */
 export class LedgerRestore {
   readonly partition: number;
   readonly #store: Store;

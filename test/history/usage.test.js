@@ -158,7 +158,7 @@ onEachEngine((engine) => {
     const samples = [['node', 'web-1', 'cpu', 0.5]];
     for (const each of [database, neighbour]) await apply(each, [entryOf(START + 5000, 9, { samples })]);
     const stepsLeft = async (days) => {
-      await dropOldHistory({ database, proceed() {} }, START + days * DAY_MS, 90 * DAY_MS);
+      await dropOldHistory({ database, throwIfStopped() {} }, START + days * DAY_MS, 90 * DAY_MS);
       const [usage, levels] = await Promise.all(['headgate_usage', 'headgate_levels'].map((t) => rowsOf(database, t)));
       const stepsOf = (rows) => rows.filter((row) => row.namespace === 'test').map((row) => row.step_ms / MINUTE_MS);
       expect(stepsOf(levels)).toEqual(stepsOf(usage));

@@ -49,7 +49,7 @@ export async function createWorld(redis, place, rules = []) {
     store,
     database: await migrated(place, namespace),
     log: pino({ level: 'silent' }),
-    proceed() {},
+    throwIfStopped() {},
     rules: parseRules(rules),
     /** What any running daemon does for an emptied Redis. */
     async publish() {

@@ -110,8 +110,12 @@ export function keyMoverOf(store: Store, rule: Rule): KeyMover {
 /** `moving`: another process is at it. `blocked`: a process of 0.1 may still be counting under clear keys. */
 export type MoveResult = 'done' | 'moving' | 'blocked';
 
-/** `rules` have `secrets`. `proceed` is called between batches, and may throw to stop. */
-export async function moveClearCounters(store: Store, rules: Rule[], proceed = (): void => {}): Promise<MoveResult> {
+/** `rules` have `secrets`. `throwIfStopped` is called between batches. */
+export async function moveClearCounters(
+  store: Store,
+  rules: Rule[],
+  throwIfStopped = (): void => {},
+): Promise<MoveResult> {
   if ((await msUntilDigests(store, rules)) > 0) return 'blocked';
   const all = rules.flatMap(withAuxiliaries);
   const ids = (await withCounters(store, all.flatMap(earlierFormsOf))).map((rule) => counterIdOf(rule));
@@ -129,7 +133,7 @@ export async function moveClearCounters(store: Store, rules: Rule[], proceed = (
     for (const mover of movers) {
       for (const partition of store.partitions) {
         for await (const _ of mover.moveAll(partition)) {
-          proceed();
+          throwIfStopped();
           held ||= (await store.redis.set(lock, '', 'PX', MOVER_LOCK_MS, 'NX')) !== null;
           if (!held) return 'moving';
           await store.redis.pexpire(lock, MOVER_LOCK_MS);
