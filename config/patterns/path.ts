@@ -1,7 +1,7 @@
 // Servers disagree on which spellings are the same path. A rule holds if it matches any of their readings.
 import { unescape as decodePercent } from 'node:querystring';
 
-const CLEAN = /^(?:\/[a-z0-9_~-][a-z0-9._~-]*)+$/;
+const CLEAN = /^(?:\/[a-z0-9_~-][a-z0-9._~-]*)+\/?$/;
 const ORIGIN = /^[a-z][a-z0-9+.-]*:\/\/[^/]*/i;
 const PARAMETERS = /;[^/]*/g;
 const AMBIGUOUS = /[;\\]|%(?:2e|2f|3b|5c)|\/\.\.?(?:$|\/)|^\/\//i;
@@ -32,7 +32,9 @@ function routed(path: string): string {
 /** The main reading, which keys counters. Like a Java server, it drops each segment's `;parameters`. */
 export function normalPath(target: string): string {
   const path = pathOf(target);
-  return path === '/' || CLEAN.test(path) ? path : resolved(path.replace(PARAMETERS, ''));
+  if (path === '/') return path;
+  if (!CLEAN.test(path)) return resolved(path.replace(PARAMETERS, ''));
+  return path.endsWith('/') ? path.slice(0, -1) : path;
 }
 
 /** The readings that differ from `normal`, which is `normalPath(target)`. Ordinary paths have none. */

@@ -1,5 +1,4 @@
 // Who sent a rule's requests, and on which routes, over some stretch of time.
-import { sum } from '../../config/numbers.ts';
 import type { Client, Sample } from '../../store/traffic/reports.ts';
 import { type Counts, type RouteRow, routeTally, Tally } from '../../store/traffic/tally.ts';
 import { countsOf } from './rankings.ts';
@@ -24,7 +23,7 @@ export class Evidence implements Counts {
   seconds = 0;
   requests = 0;
   refused = 0;
-  #sampled: Counts = { requests: 0, refused: 0 };
+  readonly #sampled: Counts = { requests: 0, refused: 0 };
   readonly #routes = routeTally();
   readonly #clients = new Tally<ClientRow>(
     MAX_CLIENTS,
@@ -43,20 +42,22 @@ export class Evidence implements Counts {
     this.seconds = kept * this.seconds + (toMs - fromMs) / 1000;
     this.requests = kept * this.requests + requests;
     this.refused = kept * this.refused + refused;
-    const counts = samples.map(countsOf);
-    this.#sampled = {
-      requests: kept * this.#sampled.requests + sum(counts.map((each) => each.requests)),
-      refused: kept * this.#sampled.refused + sum(counts.map((each) => each.refused)),
-    };
+    this.#sampled.requests *= kept;
+    this.#sampled.refused *= kept;
     this.#routes.fade(kept);
     this.#clients.fade(kept);
-    for (const [i, { route, clients }] of samples.entries()) {
-      const own = counts[i] as Counts;
-      if (route !== undefined) this.#routes.add({ route, ...own });
-      for (const client of clients) {
-        this.#clients.add({ client, ...own });
-        if (route !== undefined) this.#clients.add({ route, client, ...own });
-      }
+    for (const sample of samples) this.#addSample(sample);
+  }
+
+  #addSample(sample: Sample): void {
+    const { route, clients } = sample;
+    const { requests, refused } = countsOf(sample);
+    this.#sampled.requests += requests;
+    this.#sampled.refused += refused;
+    if (route !== undefined) this.#routes.add({ route, requests, refused });
+    for (const client of clients) {
+      this.#clients.add({ client, requests, refused });
+      if (route !== undefined) this.#clients.add({ route, client, requests, refused });
     }
   }
 

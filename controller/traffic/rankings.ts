@@ -36,11 +36,11 @@ export class OpenBucket {
     this.#advance(nowMs);
     for (const sample of samples) {
       const { rule, route, clients, reason } = sample;
-      const counts = countsOf(sample);
-      for (const client of clients) this.#keys.add({ rule: rule ?? null, client, ...counts });
+      const { requests, refused } = countsOf(sample);
+      for (const client of clients) this.#keys.add({ rule: rule ?? null, client, requests, refused });
       // A request is sampled under each rule that it matches, but only one rule refuses it.
       const countsOnce = reason ? !shadows.has(rule) : rule === undefined;
-      if (route !== undefined && countsOnce) this.#routes.add({ route, ...counts });
+      if (route !== undefined && countsOnce) this.#routes.add({ route, requests, refused });
     }
     return { fromMs: this.#fromMs, keys: this.#keys.rows().map(rounded), routes: this.#routes.rows().map(rounded) };
   }

@@ -60,7 +60,7 @@ function refuseRebinding({ headers, httpVersion, socket }: IncomingMessage, call
   const host = headers.host;
   if (host === undefined || host.startsWith('127.0.0.1:') || socket.localPort === undefined) return;
   const [, ipv6, name = ipv6 ?? ''] = NAME_AND_PORT.exec(host) ?? [];
-  if (isIP(name) || /(^|\.)localhost\.?$/i.test(name)) return;
+  if (/(^|\.)localhost\.?$/i.test(name) || isIP(name)) return;
   // A proxy may pass on its client's Host if it shows that it is one: a page can send neither Via nor HTTP/1.0.
   if (caller === 'proxy' && (headers.via !== undefined || httpVersion === '1.0')) return;
   throw new HttpError(

@@ -34,6 +34,7 @@ const FORFEIT = 0.125;
 const LULL_MS = 50;
 
 interface Flow {
+  readonly route: Route;
   readonly clients: ClientQueue;
   tag: number;
 }
@@ -96,10 +97,13 @@ export class FairQueue {
   peek(lifo: boolean, eligible?: (route: Route) => boolean): Entry | undefined {
     let next: Entry | undefined;
     let lowest = Number.POSITIVE_INFINITY;
-    for (const { clients, tag } of this.#classes.find((level) => level.backlogged.size > 0)?.backlogged ?? []) {
+    for (const { route, clients, tag } of this.#classes.find((level) => level.backlogged.size > 0)?.backlogged ?? []) {
+      if (eligible && !eligible(route)) continue;
       const entry = clients.peek(lifo) as Entry;
       const rank = tag + this.#penaltyOf(entry);
-      if ((rank < lowest || !next) && (!eligible || eligible(entry.request.route))) [next, lowest] = [entry, rank];
+      if (next && rank >= lowest) continue;
+      next = entry;
+      lowest = rank;
     }
     return next;
   }
@@ -156,7 +160,8 @@ export class FairQueue {
   }
 
   #charge(entry: Entry, workMs: number, nowMs: number): void {
-    const [level, flow] = [this.#classOf(entry), this.#flowOf(entry)];
+    const level = this.#classOf(entry);
+    const flow = this.#flowOf(entry);
     flow.tag += workMs / this.#routes.weightOf(entry.request.route);
     level.highestTag = Math.max(level.highestTag, flow.tag);
     level.activeAtMs = nowMs;
@@ -175,10 +180,11 @@ export class FairQueue {
 
   #flowOf(entry: Entry): Flow {
     const { flows } = this.#classOf(entry);
-    let flow = flows.get(entry.request.route);
+    const { route } = entry.request;
+    let flow = flows.get(route);
     if (!flow) {
-      flow = { clients: new ClientQueue(this.#usage), tag: Number.NEGATIVE_INFINITY };
-      flows.set(entry.request.route, flow);
+      flow = { route, clients: new ClientQueue(this.#usage), tag: Number.NEGATIVE_INFINITY };
+      flows.set(route, flow);
     }
     return flow;
   }

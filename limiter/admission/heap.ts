@@ -40,7 +40,9 @@ export class Heap<Item extends { heapIndex: number }> {
   }
 
   #swap(a: Item, b: Item): void {
-    [a.heapIndex, b.heapIndex] = [b.heapIndex, a.heapIndex];
+    const { heapIndex } = a;
+    a.heapIndex = b.heapIndex;
+    b.heapIndex = heapIndex;
     this.#items[a.heapIndex] = a;
     this.#items[b.heapIndex] = b;
   }

@@ -27,9 +27,12 @@ export function clientOf(names: readonly string[], attributes: Attributes, ident
 
 /** One for each attribute that may tell clients apart: those named, `user` and `ip`. */
 export function eachClientOf(names: readonly string[], attributes: Attributes, identity: Identity): Client[] {
-  return [...new Set([...names, 'user', 'ip'])]
-    .map((name) => clientOf([name], attributes, identity))
-    .filter((client) => Object.keys(client).length > 0);
+  const clients: Client[] = [];
+  for (const name of new Set(names).add('user').add('ip')) {
+    const value = shownValue(name, attributes, identity);
+    if (value !== undefined) clients.push({ [name]: value });
+  }
+  return clients;
 }
 
 /** A rule with `per` has its key. One for the whole service has each attribute that may tell clients apart. */
