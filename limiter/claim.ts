@@ -1,5 +1,5 @@
 import { hashOf } from '../store/counters/counter-key.ts';
-import { type Reading, type Step, UNREAD } from '../store/counters/operation.ts';
+import { type Reading, type Step, type StepOptions, UNREAD } from '../store/counters/operation.ts';
 import type { Shard } from '../store/counters/rule-counters.ts';
 import type { OutageCharge } from './memory/outage-charges.ts';
 import type { LimitedRequest } from './request.ts';
@@ -8,6 +8,25 @@ import type { RuleState } from './rule-state.ts';
 /** The setting of a rule that gives a key its limit. */
 export type LimitSource = 'limit' | 'limitBy' | 'overrides';
 
+/** What sets a claim apart from the usual one. Claims share the defaults, since a check's time follows what it allocates. */
+class ClaimOptions implements StepOptions {
+  minRoom = 0;
+  ownLimit: number | undefined = undefined;
+  limitSource: LimitSource = 'limit';
+  tenant: string | undefined = undefined;
+  depth = 1;
+  /** From 0, the most important class, to 1, the least. A rule without classes has only the least. */
+  priority = 1;
+  /** True when one of the rule's `per` attributes is absent or empty. Set only where a ban can follow. */
+  anonymous = false;
+  /** True when the caller waits for room, so that finding none starts no ban. */
+  waits = false;
+  /** True to ask `shard` alone, where otherwise any shard of the rule would do. */
+  onlyShard = false;
+}
+
+const DEFAULTS = new ClaimOptions();
+
 /** What one request needs from one rule and, once it is decided, what it found there and what it was charged. */
 export class Claim implements Step {
   readonly state: RuleState;
@@ -15,22 +34,9 @@ export class Claim implements Step {
   readonly hash: number;
   readonly cost: number;
   shard: Shard;
-  partition: number;
   amount: number;
-  minRoom = 0;
   route = '';
-  ownLimit: number | undefined = undefined;
-  limitSource: LimitSource = 'limit';
-  /** True when one of the rule's `per` attributes is absent or empty. Set only where a ban can follow. */
-  anonymous = false;
-  /** True when the caller waits for room, so that finding none starts no ban. */
-  waits = false;
-  /** True to ask `shard` alone, where otherwise any shard of the rule would do. */
-  onlyShard = false;
-  tenant: string | undefined = undefined;
-  depth = 1;
-  /** From 0, the most important class, to 1, the least. A rule without classes has only the least. */
-  priority = 1;
+  options: Readonly<ClaimOptions> = DEFAULTS;
   /** Set when its refusal is to be sampled. */
   request: LimitedRequest | undefined = undefined;
 
@@ -46,8 +52,6 @@ export class Claim implements Step {
   charged = 0;
   /** For a claim that was allowed without Redis: the record that charges it there later. */
   outageCharge: OutageCharge | undefined = undefined;
-  /** How much longer a ban that its rule started lasts. */
-  bannedByRuleForMs = 0;
 
   constructor(state: RuleState, key: string, cost: number) {
     this.state = state;
@@ -55,12 +59,16 @@ export class Claim implements Step {
     this.hash = hashOf(key);
     this.cost = this.amount = cost;
     this.shard = state.counters.shards[0];
-    this.partition = state.counters.partitionOf(this.hash, 0);
   }
 
-  /** How much longer its key is banned, by its rule or by hand. */
-  get bannedForMs(): number {
-    return Math.max(this.bannedByRuleForMs, this.reading.bannedForMs);
+  get partition(): number {
+    return this.state.counters.partitionOf(this.hash, this.shard.number);
+  }
+
+  /** Its options, to change. */
+  edit(): ClaimOptions {
+    if (this.options === DEFAULTS) this.options = new ClaimOptions();
+    return this.options;
   }
 
   /** Takes up to `wanted` from what may still be refunded, and returns how much that was. */
@@ -73,21 +81,20 @@ export class Claim implements Step {
   /** A look at the same key under one of its rule's auxiliary rules. */
   sibling(state: RuleState): Claim {
     const claim = new Claim(state, this.key, 0);
-    if (state === this.state || state === this.state.endedFailures) claim.ownLimit = this.ownLimit;
+    if (state === this.state || state === this.state.endedFailures) claim.edit().ownLimit = this.options.ownLimit;
     return claim;
   }
 
   moveToShard(number: number): void {
     this.shard = this.state.counters.shards[number] as Shard;
-    this.partition = this.state.counters.partitionOf(this.hash, number);
   }
 
   /** A claim for another amount from the same counter, whatever the priority. */
   forAmount(amount: number): Claim {
     const claim = new Claim(this.state, this.key, amount);
-    claim.moveToShard(this.shard.number);
-    claim.ownLimit = this.ownLimit;
-    claim.anonymous = this.anonymous;
+    claim.shard = this.shard;
+    claim.edit().ownLimit = this.options.ownLimit;
+    claim.edit().anonymous = this.options.anonymous;
     return claim;
   }
 }

@@ -1,5 +1,5 @@
 // One all-or-nothing request that is described by several sets of attributes, as Envoy describes one by descriptors.
-import { COUNT_ALL } from '../store/counters/operation.ts';
+import { COUNT_ALL, needOf } from '../store/counters/operation.ts';
 import type { Claim } from './claim.ts';
 import type { CounterStore } from './counter-store.ts';
 import type { Attributes, Decision, Quota } from './decision.ts';
@@ -83,7 +83,7 @@ export class JoinedRequest extends LimitedRequest {
     const quotas = await this.#quotas(decision, counters);
     const isSpent = ({ claim }: Joined): boolean => {
       const quota = quotas.get(claim);
-      return quota !== undefined && (quota.remaining < Math.max(claim.cost, claim.minRoom) || 'bannedForMs' in quota);
+      return quota !== undefined && (quota.remaining < needOf(claim) || 'bannedForMs' in quota);
     };
     const ofRule = this.#joined.filter(({ claim }) => claim.state.rule.name === decision.rule);
     // A refusal need not leave its counter empty: it may be for a priority class, or the counter has refilled since.

@@ -35,7 +35,7 @@ export function overrideOf(limit: unknown, options: KeySettingOptions): Adjustme
 }
 
 /** By default a ban lasts as long as the rule's own. */
-export function banOf({ state: { rule }, anonymous }: Claim, options: KeySettingOptions): Adjustment {
+export function banOf({ state: { rule }, options: { anonymous } }: Claim, options: KeySettingOptions): Adjustment {
   if (anonymous)
     throw new HeadgateError('HEADGATE_BAD_ATTRIBUTES', 'An empty value cannot be banned: many clients may share it.');
   const forMs = forMsOf(options) ?? rule.banMs;

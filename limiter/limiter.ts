@@ -31,7 +31,7 @@ import { MemoryBackend } from './memory/memory-backend.ts';
 import type { LimiterSettings, Warning } from './options.ts';
 import { refusalOf, unlimited } from './outcome.ts';
 import { RedisBackend } from './redis/redis-backend.ts';
-import { type Begun, LimitedRequest, SELECT_CLAIMS, type SelectsClaims } from './request.ts';
+import { type Begun, BegunRequest, LimitedRequest, SELECT_CLAIMS, type SelectsClaims } from './request.ts';
 import { awaitsEnd, type EndOptions, readValidEnding, refundClaims, settle, settleCost } from './settlement.ts';
 import { traced } from './tracing.ts';
 import { type RuleUsage, usageOf } from './usage.ts';
@@ -92,8 +92,7 @@ export class Limiter {
 
   /** Decides a request whose end the caller reports. Under an adaptive rule it may first wait in the admission queue. */
   async begin(attributes: Attributes, options: BeginOptions & SelectsClaims = NO_OPTIONS): Promise<Begun> {
-    const request = this.#requestOf(attributes, options, BEGIN_OPTIONS);
-    request.reportsEnd = true;
+    const request = this.#requestOf(BegunRequest, attributes, options, BEGIN_OPTIONS);
     request.signal = signalOf(options);
     request.connection = options.connection;
     return request.begun(await this.#decide(request), this.#end);
@@ -102,7 +101,7 @@ export class Limiter {
   /** Like `begin`, but never waits. A refusal or an outage is a value; only the caller's own mistake rejects. */
   check(attributes: Attributes, options: CheckOptions = NO_OPTIONS): Promise<Decision> {
     try {
-      return this.#decide(this.#requestOf(attributes, options));
+      return this.#decide(this.#requestOf(LimitedRequest, attributes, options, CHECK_OPTIONS));
     } catch (error) {
       return Promise.reject(error);
     }
@@ -126,7 +125,7 @@ export class Limiter {
   async wait(attributes: Attributes, options: WaitOptions = {}): Promise<Decision> {
     assertOptions(options, WAIT_OPTIONS);
     const cost = readCost(options.cost);
-    const { claims } = this.#requestOf(attributes, { cost });
+    const { claims } = this.#requestOf(LimitedRequest, attributes, { cost }, WAIT_OPTIONS);
     const copy: Record<string, Attributes[string]> = Object.create(null);
     for (const name in attributes) copy[name] = attributes[name];
     const request: WaitingRequest = {
@@ -134,7 +133,7 @@ export class Limiter {
       // The rules may change while it waits.
       attempt: () => {
         const attempt = this.#match(copy, cost, COUNT_ALLOWED);
-        for (const claim of attempt.claims) claim.waits = true;
+        for (const claim of attempt.claims) claim.edit().waits = true;
         return this.#begin(attempt);
       },
       refund: (decision) => void this.refund(decision).catch(() => {}),
@@ -143,7 +142,9 @@ export class Limiter {
         return this.#backend.counters.count(last ?? refusalOf(enforced, 'queue-full', RETRY_MS), claims, COUNT_REFUSED);
       },
     };
-    const queue = JSON.stringify(claims.map(({ state, key, depth, tenant }) => [state.rule.name, key, depth, tenant]));
+    const queue = JSON.stringify(
+      claims.map(({ state, key, options }) => [state.rule.name, key, options.depth, options.tenant]),
+    );
     const timeoutMs = millisecondsOf('timeoutMs', options.timeoutMs, 10_000);
     return traced(this.#waiting.join(queue, request, timeoutMs, signalOf(options)), this.#settings.namespace);
   }
@@ -263,17 +264,32 @@ export class Limiter {
     return new LimitedRequest(attributes, this.#backend.rules.claimsOf(attributes, cost), requestCostOf(cost), counts);
   }
 
-  #requestOf(attributes: Attributes, options: CheckOptions & SelectsClaims, names = CHECK_OPTIONS): LimitedRequest {
-    const { rules, byDigest, traffic } = this.#open();
-    if (options !== NO_OPTIONS) assertOptions(options, names);
-    const cost = readCost(options.cost);
-    if (typeof cost === 'object' && this.policy) this.#warnings.unknownUnits(cost, rules.units);
-    const request = this.#match(attributes, cost, COUNT_ALL);
-    if (request.claims !== DENIED) request.claims = options[SELECT_CLAIMS]?.(request.claims) ?? request.claims;
-    request.pattern = patternOf(options);
-    request.idempotency = idempotencyKeyOf(attributes, options, byDigest ? rules.policy.identity : undefined);
+  #requestOf<Request extends LimitedRequest>(
+    Type: new (...given: ConstructorParameters<typeof LimitedRequest>) => Request,
+    attributes: Attributes,
+    options: CheckOptions & SelectsClaims,
+    names: string[],
+  ): Request {
+    const { rules, traffic } = this.#open();
+    const cost = options === NO_OPTIONS ? 1 : this.#costOf(options, names);
+    const request = new Type(attributes, rules.claimsOf(attributes, cost), requestCostOf(cost), COUNT_ALL);
+    if (options !== NO_OPTIONS) this.#applyOptions(request, options);
     if (request.cost > 0) traffic?.see(request);
     return request;
+  }
+
+  #costOf(options: CheckOptions, names: string[]): Cost {
+    assertOptions(options, names);
+    const cost = readCost(options.cost);
+    if (typeof cost === 'object' && this.policy) this.#warnings.unknownUnits(cost, this.#backend.rules.units);
+    return cost;
+  }
+
+  #applyOptions(request: LimitedRequest, options: CheckOptions & SelectsClaims): void {
+    const { rules, byDigest } = this.#backend;
+    if (request.claims !== DENIED) request.claims = options[SELECT_CLAIMS]?.(request.claims) ?? request.claims;
+    request.pattern = patternOf(options);
+    request.idempotency = idempotencyKeyOf(request.attributes, options, byDigest ? rules.policy.identity : undefined);
   }
 
   #decide(request: LimitedRequest): Promise<Decision> {
@@ -282,30 +298,36 @@ export class Limiter {
 
   /** The one path of every request: admission control, then the counters of all its rules. */
   #begin(request: LimitedRequest): Promise<Decision> {
+    if (request.claims.length === 0) return this.#withoutClaims(request);
+    const endless = this.#backend.rules.awaitsEnds && request.cost > 0 && !(request instanceof BegunRequest);
+    return endless && request.claims.some(awaitsEnd) ? this.#admitAndEnd(request) : this.#admit(request);
+  }
+
+  #admit(request: LimitedRequest): Promise<Decision> {
     const backend = this.#backend;
-    if (request.claims === DENIED) {
-      if (request.cost > 0) backend.traffic?.seeRefusal(request, 'denied');
-      return Promise.resolve({ ...refusalOf(undefined, 'denied', Number.POSITIVE_INFINITY), resetMs: 0 });
-    }
-    const endless = !request.reportsEnd && request.cost > 0 && request.claims.some(awaitsEnd);
-    if (endless) {
-      this.#warnings.noEnd(request.claims.filter(awaitsEnd).map(({ state }) => state.rule));
-      request.claims = request.claims.filter(({ state }) => state.rule.algorithm !== 'concurrency');
-    }
-    if (request.claims.length === 0) return this.policy ? Promise.resolve(unlimited(false)) : this.#withoutRules();
-    const deciding =
-      backend.prepare(request)?.then(() => backend.admission.admit(request)) ?? backend.admission.admit(request);
-    if (!endless) return deciding;
-    return deciding.then((decision) => {
-      if (decision.allowed) void this.#end(request, undefined);
-      return decision;
-    });
+    return backend.prepare(request)?.then(() => backend.admission.admit(request)) ?? backend.admission.admit(request);
+  }
+
+  /** For a request whose end some rule needs, and will not hear of. */
+  async #admitAndEnd(request: LimitedRequest): Promise<Decision> {
+    this.#warnings.noEnd(request.claims.filter(awaitsEnd).map(({ state }) => state.rule));
+    request.claims = request.claims.filter(({ state }) => state.rule.algorithm !== 'concurrency');
+    const decision = await (request.claims.length > 0 ? this.#admit(request) : this.#withoutClaims(request));
+    if (decision.allowed) void this.#end(request, undefined);
+    return decision;
   }
 
   readonly #end = async (request: LimitedRequest, options: EndOptions | undefined): Promise<void> => {
     const ending = this.readEnding('end', options);
-    if (!this.#closing) await settle(request.claims, ending, this.#backend.counters);
+    const settles = ending.cost !== undefined || request.claims.some(awaitsEnd);
+    if (settles && !this.#closing) await settle(request.claims, ending, this.#backend.counters);
   };
+
+  #withoutClaims(request: LimitedRequest): Promise<Decision> {
+    if (request.claims !== DENIED) return this.policy ? Promise.resolve(unlimited(false)) : this.#withoutRules();
+    if (request.cost > 0) this.#backend.traffic?.seeRefusal(request, 'denied');
+    return Promise.resolve({ ...refusalOf(undefined, 'denied', Number.POSITIVE_INFINITY), resetMs: 0 });
+  }
 
   async #withoutRules(): Promise<Decision> {
     this.#warnings.noRules();

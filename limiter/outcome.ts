@@ -61,15 +61,11 @@ const tighter = (best: Claim | undefined, claim: Claim): Claim =>
 
 /** Names the enforced rule with the least left. If that one is adaptive, `quota` names the tightest of the others. */
 export function allowanceOf(claims: readonly Claim[]): Allowance {
-  const only = claims.length === 1 ? claims[0] : undefined;
-  return only && !only.state.rule.shadow ? new Allowance(claims, only, only.reading.degraded) : tightestOf(claims);
-}
-
-function tightestOf(claims: readonly Claim[]): Allowance {
   let tightest: Claim | undefined;
   let tightestStatic: Claim | undefined;
   let degraded = false;
-  for (const claim of claims) {
+  for (let i = 0; i < claims.length; i++) {
+    const claim = claims[i] as Claim;
     const { shadow, adaptive } = claim.state.rule;
     degraded ||= claim.reading.degraded;
     if (shadow) continue;
@@ -85,7 +81,7 @@ export function refusalOf(claim: Claim | undefined, reason: RefusalReason, waitM
   return {
     allowed: false,
     rule: claim?.state.rule.name ?? null,
-    limit: claim ? (claim.ownLimit ?? claim.shard.limit) : 0,
+    limit: claim ? (claim.options.ownLimit ?? claim.shard.limit) : 0,
     remaining: 0,
     retryAfterMs: Math.max(1, wholeMs(waitMs)),
     resetMs: wholeMs(waitMs),
@@ -100,10 +96,10 @@ export function refusalBy(claim: Claim, waitMs: number): Decision {
     allowed: false,
     rule: claim.state.rule.name,
     limit: claim.reading.limit,
-    remaining: claim.bannedForMs > 0 ? 0 : remainingOf(claim, 0),
+    remaining: claim.reading.bannedForMs > 0 ? 0 : remainingOf(claim, 0),
     retryAfterMs: Math.max(1, wholeMs(waitMs)),
     resetMs: wholeMs(claim.clearMs),
     degraded: claim.reading.degraded,
-    reason: claim.bannedForMs > 0 ? 'banned' : waitMs === Number.POSITIVE_INFINITY ? 'never-fits' : 'limit',
+    reason: claim.reading.bannedForMs > 0 ? 'banned' : waitMs === Number.POSITIVE_INFINITY ? 'never-fits' : 'limit',
   };
 }

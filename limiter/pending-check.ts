@@ -2,6 +2,7 @@ import {
   COUNT_REFUSED,
   type Delivery,
   type IdempotencyKey,
+  needOf,
   type Operation,
   type Verdict,
 } from '../store/counters/operation.ts';
@@ -13,8 +14,6 @@ import { sampleRefusal } from './traffic/refusals.ts';
 
 /** A check that waits for its counters' verdict, and turns that into a decision. */
 export class PendingCheck implements Operation {
-  readonly kind = Kind.CHECK;
-  readonly atMs = 0;
   readonly steps: readonly Claim[];
   readonly counts: number;
   readonly idempotency: IdempotencyKey | undefined;
@@ -37,19 +36,27 @@ export class PendingCheck implements Operation {
     this.onFailure = onFailure;
   }
 
+  get kind(): typeof Kind.CHECK {
+    return Kind.CHECK;
+  }
+
   answer(verdict: Verdict, askedAtMs: number): void {
     const decision = decisionOf(this.steps, verdict);
     this.repeated = verdict.repeated;
-    if (!decision.allowed && this.counts & COUNT_REFUSED && !this.repeated) sampleRefusal(this.steps, decision);
-    const claim = decision.allowed || this.idempotency ? undefined : (this.steps[verdict.refusedBy] as Claim);
-    // One shard's refusal is not the rule's.
-    if (claim?.state.counters.shards.length === 1 && !claim.state.rule.auxiliary)
-      claim.state.refusals.set(claim, decision, verdict.waitMs, askedAtMs);
+    if (!decision.allowed) this.noteRefusal(decision, verdict, askedAtMs);
     this.resolve(decision);
   }
 
   fail(delivery: Delivery): void {
     this.onFailure(this, delivery);
+  }
+
+  private noteRefusal(decision: Decision, verdict: Verdict, askedAtMs: number): void {
+    if (this.counts & COUNT_REFUSED && !this.repeated) sampleRefusal(this.steps, decision);
+    const claim = this.idempotency ? undefined : (this.steps[verdict.refusedBy] as Claim);
+    // One shard's refusal is not the rule's.
+    if (claim?.state.counters.shards.length === 1 && !claim.state.rule.auxiliary)
+      claim.state.refusals.set(claim, decision, verdict.waitMs, askedAtMs);
   }
 }
 
@@ -57,9 +64,9 @@ export class PendingCheck implements Operation {
 export function decisionOf(claims: readonly Claim[], { granted, refusedBy, waitMs, repeated }: Verdict): Decision {
   // A repeated verdict may name a rule that has since been removed.
   if (granted === 0) return refusalBy(claims[refusedBy] ?? (claims.at(-1) as Claim), waitMs);
-  for (const claim of claims) {
-    claim.spent =
-      !repeated && !(claim.state.rule.shadow && claim.room + Protocol.EPSILON < (claim.cost || claim.minRoom));
+  for (let i = 0; i < claims.length; i++) {
+    const claim = claims[i] as Claim;
+    claim.spent = !repeated && !(claim.state.rule.shadow && claim.room + Protocol.EPSILON < needOf(claim));
     claim.charged = claim.spent ? claim.amount : 0;
     if (!claim.spent && !repeated && claim.request) claim.state.refusedSample.see(claim.request, claim.key, 'limit');
   }

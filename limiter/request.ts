@@ -52,16 +52,6 @@ export class LimitedRequest {
   idempotency: IdempotencyKey | undefined = undefined;
   /** The framework's route pattern. */
   pattern: string | undefined = undefined;
-  /** Either says when nobody waits for the answer any more. */
-  signal: AbortSignal | undefined = undefined;
-  connection: { readonly destroyed: boolean } | undefined = undefined;
-  /** True when the caller will call `end`. Admission control then uses `onRelease` and sets `run`, if it has a use for them. */
-  reportsEnd = false;
-  run = JUST_RUN;
-  /** Set by admission control, if the request had to wait. */
-  queuedMs = 0;
-  private release: ((ending: Ending) => void) | undefined = undefined;
-  private ended = false;
 
   constructor(attributes: Attributes, claims: Claim[], cost: number, counts: number) {
     this.attributes = attributes;
@@ -69,6 +59,18 @@ export class LimitedRequest {
     this.cost = cost;
     this.counts = cost > 0 ? counts : 0;
   }
+}
+
+/** A request whose caller will call `end`. Admission control uses `onRelease` and sets `run`, if it has a use for them. */
+export class BegunRequest extends LimitedRequest {
+  /** Either says when nobody waits for the answer any more. */
+  signal: AbortSignal | undefined = undefined;
+  connection: { readonly destroyed: boolean } | undefined = undefined;
+  run = JUST_RUN;
+  /** Set by admission control, if the request had to wait. */
+  queuedMs = 0;
+  private release: ((ending: Ending) => void) | undefined = undefined;
+  private ended = false;
 
   /**
    * `release` is called at most once, when the request's work is over. It is no plain property, because V8 puts a

@@ -2,7 +2,7 @@
 import { channel } from 'node:diagnostics_channel';
 import { performance } from '../store/client/timers.ts';
 import type { Decision } from './decision.ts';
-import type { LimitedRequest } from './request.ts';
+import { BegunRequest, type LimitedRequest } from './request.ts';
 
 /** What subscribers of `headgate:decision` get, in the async context of the call that asked. */
 export interface DecisionMessage {
@@ -18,11 +18,15 @@ const decisions = channel('headgate:decision');
 
 /** With no subscriber, it returns `deciding` itself. With no `request`, all of the time counts as queued. */
 export function traced(deciding: Promise<Decision>, namespace: string, request?: LimitedRequest): Promise<Decision> {
-  if (!decisions.hasSubscribers) return deciding;
+  return decisions.hasSubscribers ? publish(deciding, namespace, request) : deciding;
+}
+
+function publish(deciding: Promise<Decision>, namespace: string, request?: LimitedRequest): Promise<Decision> {
   const startedAtMs = performance.now();
   return deciding.then((decision) => {
     const durationMs = performance.now() - startedAtMs;
-    const queuedMs = Math.min(request?.queuedMs ?? durationMs, durationMs);
+    const queuedMs =
+      request instanceof BegunRequest ? Math.min(request.queuedMs, durationMs) : request ? 0 : durationMs;
     decisions.publish({ decision, namespace, queuedMs, durationMs } satisfies DecisionMessage);
     return decision;
   });

@@ -26,12 +26,12 @@ export async function usageOf(claim: Claim, store: CounterStore): Promise<RuleUs
   const shards = claim.state.counters.shards.map((_, shard) => {
     const look = claim.forAmount(0);
     look.moveToShard(shard);
-    look.onlyShard = true;
+    look.edit().onlyShard = true;
     return look;
   });
   await Promise.all(shards.map((look) => store.decide([look], 0, undefined)));
-  const [{ reading, bannedForMs }] = shards as [Claim];
-  const { limit, overrideForMs, degraded } = reading;
+  const [{ reading }] = shards as [Claim];
+  const { limit, overrideForMs, bannedForMs, degraded } = reading;
   // Without Redis all shards have one stand-in.
   const sum = (part: (look: Claim) => number): number =>
     (degraded ? shards.slice(0, 1) : shards).reduce((total, look) => total + part(look), 0);
@@ -48,6 +48,6 @@ export async function usageOf(claim: Claim, store: CounterStore): Promise<RuleUs
     ...(degraded && { degraded }),
   };
   return Object.defineProperty(usage, 'source', {
-    value: overrideForMs > 0 ? 'override' : claim.limitSource,
+    value: overrideForMs > 0 ? 'override' : claim.options.limitSource,
   }) as RuleUsage;
 }

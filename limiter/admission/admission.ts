@@ -10,7 +10,7 @@ import type { CounterStore } from '../counter-store.ts';
 import type { Decision } from '../decision.ts';
 import type { RuleSet } from '../matching/rule-set.ts';
 import { refusalOf } from '../outcome.ts';
-import type { LimitedRequest } from '../request.ts';
+import { BegunRequest, type LimitedRequest } from '../request.ts';
 import type { Route } from '../routes/route.ts';
 import type { RuleState } from '../rule-state.ts';
 import type { Clock } from './clock.ts';
@@ -89,13 +89,20 @@ export class Admission {
 
   admit(request: LimitedRequest): Promise<Decision> {
     const routed = request.cost > 0 && this.hasRules ? this.#route(request) : undefined;
-    if (!routed) return this.decider.decide(request.claims, request.counts, request.idempotency);
+    return routed
+      ? this.#admitRouted(request, routed)
+      : this.decider.decide(request.claims, request.counts, request.idempotency);
+  }
+
+  #admitRouted(request: LimitedRequest, routed: Routed[]): Promise<Decision> {
     let queued: Routed | undefined;
     for (const each of routed) {
       each.rule.weigh(each.claim, each.route);
       if (each.claim.state.guarded && (!queued || breadthOf(each) > breadthOf(queued))) queued = each;
     }
-    return queued && request.reportsEnd ? this.#enqueue(request, routed, queued) : this.#decideNow(request, routed);
+    return queued && request instanceof BegunRequest
+      ? this.#enqueue(request, routed, queued)
+      : this.#decideNow(request, routed);
   }
 
   /** Refuses what still waits. */
@@ -104,7 +111,7 @@ export class Admission {
     this.#lag?.close();
   }
 
-  #runnerOf(entry: Entry): LimitedRequest['run'] {
+  #runnerOf(entry: Entry): BegunRequest['run'] {
     return (work) => this.#running.run(entry, work);
   }
 
@@ -129,7 +136,7 @@ export class Admission {
     if (decision.allowed || counts & COUNT_REFUSED) {
       for (const { claim, rule, route } of routed) rule.count(claim, route, decision);
     }
-    if (!decision.allowed || !request.reportsEnd) return decision;
+    if (!decision.allowed || !(request instanceof BegunRequest)) return decision;
     const startedAtMs = this.#clock.now();
     request.onRelease((ending) => {
       if (ending !== 'done') return;
@@ -138,7 +145,7 @@ export class Admission {
     return decision;
   }
 
-  #enqueue(request: LimitedRequest, routed: Routed[], queued: Routed): Promise<Decision> {
+  #enqueue(request: BegunRequest, routed: Routed[], queued: Routed): Promise<Decision> {
     const { claims, counts, signal, cost } = request;
     const { claim, route, rule } = queued;
     // A key that is known to be spent takes no place in the queue. The service's own limit is for the queue to share out.

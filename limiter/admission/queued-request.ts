@@ -4,7 +4,7 @@ import { COUNT_ALLOWED } from '../../store/counters/operation.ts';
 import type { Claim } from '../claim.ts';
 import type { CounterStore } from '../counter-store.ts';
 import type { Decision } from '../decision.ts';
-import type { LimitedRequest } from '../request.ts';
+import type { BegunRequest } from '../request.ts';
 import type { Route } from '../routes/route.ts';
 import type { QueueRequest } from './entry.ts';
 
@@ -18,23 +18,23 @@ export class QueuedRequest implements QueueRequest {
   readonly priority: number;
   readonly nested: boolean;
   readonly cannotWait: boolean;
-  readonly #request: LimitedRequest;
+  readonly #request: BegunRequest;
   readonly #claim: Claim;
   readonly #context: { readonly decider: CounterStore; readonly ipv6Prefix: number };
   readonly #routeName: string;
 
   constructor(
-    request: LimitedRequest,
+    request: BegunRequest,
     claim: Claim,
     route: Route,
     nested: boolean,
     context: { readonly decider: CounterStore; readonly ipv6Prefix: number },
   ) {
-    let priority = claim.priority;
+    let priority = claim.options.priority;
     // With no classes of its own, the queue follows those of another adaptive rule.
     for (const other of request.claims) {
       if (other.state.guarded && claim.state.rule.priorities.length === 0)
-        priority = Math.min(priority, other.priority);
+        priority = Math.min(priority, other.options.priority);
     }
     this.route = route;
     this.cost = request.cost;
@@ -49,7 +49,9 @@ export class QueuedRequest implements QueueRequest {
 
   client(): number {
     const { claims, attributes } = this.#request;
-    const tenant = this.#claim.tenant ?? claims.find(({ state, tenant }) => state.guarded && tenant)?.tenant;
+    const tenant =
+      this.#claim.options.tenant ??
+      claims.find(({ state, options }) => state.guarded && options.tenant)?.options.tenant;
     const ip = (): string => clientKey(String(attributes.ip ?? ''), this.#context.ipv6Prefix);
     return hashOf(tenant ?? (attributes.user?.toString() || ip()));
   }

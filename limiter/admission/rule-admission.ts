@@ -49,7 +49,7 @@ export class RuleAdmission {
   }
 
   /** Counts a request that cannot wait. Within its class, a tenant that sends less than the average is shed later. */
-  shedRankOf({ priority, tenant, state: { rule } }: Claim): number {
+  shedRankOf({ options: { priority, tenant }, state: { rule } }: Claim): number {
     if (!rule.fair) return priority;
     const client = hashOf(tenant ?? '');
     this.#tenants.add(client, 1, this.#clock.now());

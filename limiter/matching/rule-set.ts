@@ -32,6 +32,16 @@ function readerOf(field: Field, byDigest: boolean, secret: boolean): Reader {
     field.value !== undefined && (byDigest || isTrustedDigest(field.value)) ? digestOf(field.value) : field.value;
 }
 
+/** Adds the claims of another reading of the path. A rule that both readings match takes the lower priority. */
+function mergeClaims(claims: Claim[], others: Claim[]): void {
+  for (const other of others) {
+    const known = claims.find(({ state }) => state === other.state);
+    const { depth, priority } = other.options;
+    if (!known) claims.push(other);
+    else if (depth < known.options.depth) Object.assign(known.edit(), { depth, priority });
+  }
+}
+
 /** A rule whose conditions and attributes read from the table of the request that is being matched. */
 class BoundRule {
   readonly order: number;
@@ -45,9 +55,10 @@ class BoundRule {
   readonly #limitBy: { field: Field; limits: PatternTable<number> } | undefined;
   readonly #classes: (Condition[] | undefined)[];
   readonly #depthPerClass: number;
+  readonly #hasOptions: boolean;
 
   constructor(state: RuleState, order: number, table: AttributeTable, identity: Identity) {
-    const { match, per, secrets, fair, overrides, limitBy, priorities } = state.rule;
+    const { match, per, secrets, fair, overrides, limitBy, priorities, unit, banMs } = state.rule;
     this.order = order;
     this.conditions = table.conditions(match);
     this.except = MatchList.of(state.rule.except, table);
@@ -62,22 +73,15 @@ class BoundRule {
     };
     this.#classes = priorities.map((priority) => priority.match && table.conditions(priority.match));
     this.#depthPerClass = (fair === undefined ? 1 : 2) / burstStepsOf(state.rule);
+    this.#hasOptions =
+      priorities.length > 1 || [unit, banMs, fair, limitBy, this.#overrides].some((setting) => setting !== undefined);
   }
 
   claim(cost: Cost): Claim {
     const parts = this.#keyParts;
     const key = parts.length > 1 ? keyOfValues(parts.map(read)) : parts[0] ? keyOfValue(parts[0]()) : '';
-    const { rule } = this.#state;
-    const claim = new Claim(this.#state, key, spendOf(rule, cost));
-    if (rule.unit !== undefined && cost !== 0) claim.minRoom = 1;
-    if (rule.banMs !== undefined) claim.anonymous = this.anonymous;
-    if (this.#overrides || this.#limitBy) this.#setOwnLimit(claim);
-    claim.tenant = this.#tenant?.();
-    if (this.#classes.length > 1) {
-      const rank = this.#rank();
-      claim.depth = 1 - rank * this.#depthPerClass;
-      claim.priority = rank / (this.#classes.length - 1);
-    }
+    const claim = new Claim(this.#state, key, spendOf(this.#state.rule, cost));
+    if (this.#hasOptions) this.#setOptions(claim, cost);
     return claim;
   }
 
@@ -96,13 +100,23 @@ class BoundRule {
     return this.#per.find(({ value }) => value === undefined)?.name;
   }
 
-  #setOwnLimit(claim: Claim): void {
+  #setOptions(claim: Claim, cost: Cost): void {
+    const { unit, banMs } = this.#state.rule;
+    const options = claim.edit();
+    if (unit !== undefined && cost !== 0) options.minRoom = 1;
+    if (banMs !== undefined) options.anonymous = this.anonymous;
+    options.tenant = this.#tenant?.();
+    if (this.#classes.length > 1) {
+      const rank = this.#rank();
+      options.depth = 1 - rank * this.#depthPerClass;
+      options.priority = rank / (this.#classes.length - 1);
+    }
     const [first, plan] = [this.#per[0]?.value, this.#limitBy?.field.value];
     const overridden = first === undefined ? undefined : this.#overrides?.get(first);
     const limit = overridden ?? (plan === undefined ? undefined : this.#limitBy?.limits.get(plan));
     if (limit === undefined) return;
-    claim.ownLimit = limit === UNLIMITED ? Number.POSITIVE_INFINITY : limit;
-    claim.limitSource = overridden === undefined ? 'limitBy' : 'overrides';
+    options.ownLimit = limit === UNLIMITED ? Number.POSITIVE_INFINITY : limit;
+    options.limitSource = overridden === undefined ? 'limitBy' : 'overrides';
   }
 
   #rank(): number {
@@ -111,6 +125,9 @@ class BoundRule {
   }
 }
 
+const applying = (rules: readonly BoundRule[], own: Attributes | undefined): BoundRule[] =>
+  rules.filter((rule) => (!own || rule.matchesOnlyBy(own)) && !rule.except?.spares());
+
 /** A policy, made ready to turn attributes into claims. */
 export class RuleSet {
   readonly policy: Policy;
@@ -118,6 +135,8 @@ export class RuleSet {
   readonly attributeNames: ReadonlySet<string>;
   readonly table: AttributeTable;
   readonly units: ReadonlySet<string>;
+  /** True when the end of a request can change anything for some rule. */
+  readonly awaitsEnds: boolean;
   readonly #exempt: MatchList | undefined;
   readonly #deny: MatchList | undefined;
   readonly #hasExceptions: boolean;
@@ -136,6 +155,7 @@ export class RuleSet {
       return new BoundRule(state, order, this.table, policy.identity);
     });
     this.units = new Set(policy.rules.flatMap(({ unit }) => unit ?? []));
+    this.awaitsEnds = [...this.states.values()].some(({ awaitsEnd }) => awaitsEnd);
     this.#exempt = MatchList.of(policy.exempt, this.table);
     this.#deny = MatchList.of(policy.deny, this.table);
     this.#hasExceptions = bound.some(({ except }) => except);
@@ -159,13 +179,7 @@ export class RuleSet {
     const list = this.listOf(attributes);
     if (list) return list === 'deny' ? DENIED : [];
     const claims = this.#claims(cost, own);
-    while (this.table.nextPathReading()) {
-      for (const routed of this.#claims(cost, own)) {
-        const known = claims.find(({ state }) => state === routed.state);
-        if (!known) claims.push(routed);
-        else if (routed.depth < known.depth) [known.depth, known.priority] = [routed.depth, routed.priority];
-      }
-    }
+    while (this.table.nextPathReading()) mergeClaims(claims, this.#claims(cost, own));
     return claims;
   }
 
@@ -181,17 +195,18 @@ export class RuleSet {
     const rule = this.#bound[this.policy.rules.findIndex((each) => each.name === name)];
     if (!rule) throw badOption(`No rule is named ${quote(String(name))}.`);
     this.table.load(key);
-    if (rule.missing === undefined) return Object.assign(rule.claim(0), { anonymous: rule.anonymous });
-    throw new HeadgateError(
-      'HEADGATE_BAD_ATTRIBUTES',
-      `Rule "${name}" counts by "${rule.missing}", so give that attribute.`,
-    );
+    if (rule.missing !== undefined) {
+      const problem = `Rule "${name}" counts by "${rule.missing}", so give that attribute.`;
+      throw new HeadgateError('HEADGATE_BAD_ATTRIBUTES', problem);
+    }
+    const claim = rule.claim(0);
+    claim.edit().anonymous = rule.anonymous;
+    return claim;
   }
 
   #claims(cost: Cost, own: Attributes | undefined): Claim[] {
     const found = this.#index.find(this.table);
-    const matching = own ? found.filter((rule) => rule.matchesOnlyBy(own)) : found;
-    const rules = this.#hasExceptions ? matching.filter(({ except }) => !except?.spares()) : matching;
+    const rules = own || this.#hasExceptions ? applying(found, own) : found;
     const claims = new Array<Claim>(rules.length);
     for (let i = 0; i < rules.length; i++) claims[i] = (rules[i] as BoundRule).claim(cost);
     return claims;

@@ -1,7 +1,13 @@
 import { burstOf, hasDefaultBurst } from '../../config/burst.ts';
 import { performance } from '../../store/client/timers.ts';
 import type { BatchCounter } from '../../store/counters/batch.ts';
-import { type Adjustment, type Delivery, GRANTED, type IdempotencyKey } from '../../store/counters/operation.ts';
+import {
+  type Adjustment,
+  type Delivery,
+  GRANTED,
+  type IdempotencyKey,
+  needOf,
+} from '../../store/counters/operation.ts';
 import { Kind, Protocol } from '../../store/counters/protocol.ts';
 import type { Claim } from '../claim.ts';
 import type { Decision } from '../decision.ts';
@@ -70,9 +76,9 @@ export class Fallback {
       return decision;
     }
     const last = seen[verdict.refusedBy];
-    const need = Math.max(refusing.cost, refusing.minRoom);
+    const need = needOf(refusing);
     const knownSpent = last && last.used + need > last.reading.capacity + Protocol.EPSILON;
-    const certain = knownSpent || refusing.bannedForMs > 0 || verdict.waitMs === Number.POSITIVE_INFINITY;
+    const certain = knownSpent || refusing.reading.bannedForMs > 0 || verdict.waitMs === Number.POSITIVE_INFINITY;
     return decisionOf(claims, certain ? verdict : { ...verdict, waitMs: Math.min(verdict.waitMs, MAX_RETRY_MS) });
   }
 
@@ -145,12 +151,12 @@ export class Fallback {
     const { rule, limit } = claim.shard;
     // A static rule's live limit is under its own only while it is pinned, which lowers keys' own limits too.
     const pinned = rule.adaptive || limit >= rule.limit ? 1 : limit / rule.limit;
-    const own = claim.ownLimit === undefined ? limit : Math.ceil(claim.ownLimit * pinned) || 0;
+    const own = claim.options.ownLimit === undefined ? limit : Math.ceil(claim.options.ownLimit * pinned) || 0;
     const ageMs = seen ? nowMs - performance.timeOrigin - seen.atMs : 0;
     const overrideForMs = Math.max(0, (seen?.reading.overrideForMs ?? 0) - ageMs);
     const bannedForMs = Math.max(0, (seen?.reading.bannedForMs ?? 0) - ageMs);
     const whole =
-      overrideForMs > 0 ? termsOf(rule, seen?.reading.limit, nowMs) : termsOf(rule, claim.ownLimit, nowMs, own);
+      overrideForMs > 0 ? termsOf(rule, seen?.reading.limit, nowMs) : termsOf(rule, claim.options.ownLimit, nowMs, own);
     const share = this.#shareOf(claim);
     // A default burst is there to let light traffic through, which a share of it would not.
     const floor = hasDefaultBurst(rule) ? Math.min(burstOf(rule).floor, whole.reading.capacity) : 0;

@@ -110,9 +110,9 @@ export class MemoryDecider implements CounterStore {
 
   #termsOf(claim: Claim, nowMs: number): Terms {
     const settings = this.#settingsOf(claim);
-    if (!settings) return termsOf(claim.shard.rule, claim.ownLimit, nowMs);
+    if (!settings) return termsOf(claim.shard.rule, claim.options.ownLimit, nowMs);
     const overrideForMs = Math.max(0, settings.overrideEndsMs - nowMs);
-    const terms = termsOf(claim.shard.rule, overrideForMs > 0 ? settings.limit : claim.ownLimit, nowMs);
+    const terms = termsOf(claim.shard.rule, overrideForMs > 0 ? settings.limit : claim.options.ownLimit, nowMs);
     return {
       ...terms,
       reading: { ...terms.reading, overrideForMs, bannedForMs: Math.max(0, settings.banEndsMs - nowMs) },

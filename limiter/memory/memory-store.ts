@@ -2,7 +2,14 @@
 import { burstOf, burstStepsOf, hasDefaultBurst } from '../../config/burst.ts';
 import type { Rule } from '../../config/rule.ts';
 import { positionKeysOf } from '../../store/counters/batch.ts';
-import { type Adjustment, GRANTED, type Reading, type Step, type Verdict } from '../../store/counters/operation.ts';
+import {
+  type Adjustment,
+  GRANTED,
+  needOf,
+  type Reading,
+  type Step,
+  type Verdict,
+} from '../../store/counters/operation.ts';
 import { Kind, Protocol } from '../../store/counters/protocol.ts';
 import type { Shard } from '../../store/counters/rule-counters.ts';
 import type { Counter } from './algorithms/counter.ts';
@@ -122,7 +129,7 @@ export class MemoryStore {
     const { capacity } = terms.reading;
     const stored = this.get(step, nowMs);
     const counter = stored ?? createCounter(shard.rule);
-    let depth = capacity * step.depth;
+    let depth = capacity * step.options.depth;
     if (shard.positions) {
       const [burstStep, lead] = [capacity / burstStepsOf(shard.rule), this.#leadOf(step, nowMs)];
       if (lead > 0 && lead + cost > burstStep / 2) depth -= burstStep;
@@ -132,7 +139,7 @@ export class MemoryStore {
     step.room = depth - step.used;
 
     const standing: Standing = { step, terms, counter, isNew: !stored, waitMs: undefined };
-    const need = Math.max(cost, step.minRoom);
+    const need = needOf(step);
     const fits =
       need === 0 || step.room + Protocol.EPSILON >= need || (step.used < Protocol.EPSILON && need <= terms.maxCost);
     if (!fits) {

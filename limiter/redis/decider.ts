@@ -35,6 +35,11 @@ export interface DeciderEvents {
   onNewerRule(rule: string): void;
 }
 
+function fitOneCall(claims: readonly Claim[]): boolean {
+  const { partition } = claims[0] as Claim;
+  return claims.length <= MAX_STEPS && claims.every((claim) => claim.state.direct && claim.partition === partition);
+}
+
 /** Turns a request's claims into a decision on the counters in Redis, by the shortest way that is still exact. */
 export class Decider implements CounterStore {
   readonly usage: LocalUsage;
@@ -78,7 +83,8 @@ export class Decider implements CounterStore {
 
   decide(claims: readonly Claim[], counts: number, idempotency: IdempotencyKey | undefined): Promise<Decision> {
     let hasBansOrSlots = false;
-    for (const claim of claims) {
+    for (let i = 0; i < claims.length; i++) {
+      const claim = claims[i] as Claim;
       const refusal = idempotency ? undefined : claim.state.refusals.get(claim);
       if (refusal) return Promise.resolve(this.count(refusal, claims, counts));
       hasBansOrSlots ||= claim.state.hasBansOrSlots;
@@ -106,34 +112,35 @@ export class Decider implements CounterStore {
     if (bans?.starting.length) await Promise.all(bans.starting);
     const banned = decision.degraded
       ? undefined
-      : claims.find((claim) => claim.bannedForMs > 0 && claim.state.rule.name === decision.rule);
-    banned?.state.refusals.set(banned, decision, banned.bannedForMs, performance.now());
+      : claims.find((claim) => claim.reading.bannedForMs > 0 && claim.state.rule.name === decision.rule);
+    banned?.state.refusals.set(banned, decision, banned.reading.bannedForMs, performance.now());
     return decision;
   }
 
   #ask(claims: readonly Claim[], counts: number, idempotency: IdempotencyKey | undefined): Promise<Decision> {
     const first = claims[0] as Claim;
-    let oneCall = claims.length <= MAX_STEPS;
-    for (const { state, partition } of claims) oneCall &&= state.direct && partition === first.partition;
-    if (!oneCall) {
-      if (claims.length > 1) return this.#inStages(claims, counts, idempotency, true);
+    if (claims.length > 1) {
+      if (!fitOneCall(claims)) return this.#inStages(claims, counts, idempotency, true);
+    } else if (!first.state.direct) {
       if (this.#takeLease(first, idempotency)) return Promise.resolve(this.count(allowanceOf(claims), claims, counts));
       if (first.state.counters.shards.length > 1) return this.#inStages(claims, counts, idempotency, false);
     }
-    return new Promise((resolve) => {
-      this.#batchers[first.partition]?.add(new PendingCheck(claims, counts, idempotency, resolve, this.#withoutRedis));
-    });
+    return this.#inBatch(claims, counts, idempotency);
+  }
+
+  #inBatch(claims: readonly Claim[], counts: number, idempotency: IdempotencyKey | undefined): Promise<Decision> {
+    const batcher = this.#batchers[(claims[0] as Claim).partition] as Batcher;
+    return new Promise((resolve) =>
+      batcher.add(new PendingCheck(claims, counts, idempotency, resolve, this.#withoutRedis)),
+    );
   }
 
   count(decision: Decision, claims: readonly Claim[], counts: number): Decision {
     if (!(counts & (decision.allowed ? COUNT_ALLOWED : COUNT_REFUSED))) return decision;
     if (!decision.allowed) sampleRefusal(claims, decision);
-    for (const { state, cost } of claims) {
-      if (state.rule.auxiliary || (!decision.allowed && state.rule.name !== decision.rule)) continue;
-      if (decision.degraded) this.usage.degraded(state);
-      else if (decision.allowed) this.usage.allowed(state, cost);
-      else if (decision.reason === 'overload') this.usage.shed(state, cost);
-      else this.usage.refused(state, cost);
+    for (let i = 0; i < claims.length; i++) {
+      const { state, cost } = claims[i] as Claim;
+      if (!state.rule.auxiliary) this.usage.count(state, cost, decision);
     }
     return decision;
   }

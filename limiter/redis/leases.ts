@@ -16,7 +16,6 @@ class Slice implements Operation {
   readonly kind = Kind.LEASE;
   readonly counts = 0;
   readonly idempotency = undefined;
-  readonly atMs = 0;
   /** Its cost is the tokens asked for, and its charge those that are still unused. */
   readonly claim: Claim;
   readonly steps: [Claim];
@@ -56,7 +55,6 @@ class Slice implements Operation {
     const source = this.claim;
     const spent = this.granted - source.charged;
     claim.shard = source.shard;
-    claim.partition = source.partition;
     claim.reading = source.reading;
     claim.room = source.room - spent;
     claim.used = source.used + spent;

@@ -1,6 +1,7 @@
 import { clearTimeout, setTimeout } from '../../store/client/timers.ts';
 import { Batch } from '../../store/counters/batch.ts';
 import { noUsage, USAGE_FIELDS, type Usage } from '../../store/counters/usage.ts';
+import type { Decision } from '../decision.ts';
 import type { RuleState } from '../rule-state.ts';
 import type { Batcher } from './batcher.ts';
 
@@ -25,27 +26,24 @@ export class LocalUsage {
     usage.servedCost += cost;
   }
 
-  refused(state: RuleState, cost: number): void {
-    const usage = this.#of(state);
-    usage.refused++;
-    usage.deniedCost += cost;
-  }
-
-  shed(state: RuleState, cost: number): void {
-    const usage = this.#of(state);
-    usage.shed++;
-    usage.deniedCost += cost;
-    usage.shedCost += cost;
-  }
-
-  degraded(state: RuleState): void {
-    this.#of(state).degraded++;
+  /** A refusal counts only for the rule that made it. */
+  count(state: RuleState, cost: number, { allowed, rule, degraded, reason }: Decision): void {
+    if (!allowed && rule !== state.rule.name) return;
+    if (degraded) this.#of(state).degraded++;
+    else if (allowed) this.allowed(state, cost);
+    else this.#refused(this.#of(state), cost, reason === 'overload');
   }
 
   async close(): Promise<void> {
     this.#closed = true;
     this.#flush();
     await Promise.all(this.#sending);
+  }
+
+  #refused(usage: Usage, cost: number, shed: boolean): void {
+    usage[shed ? 'shed' : 'refused']++;
+    usage.deniedCost += cost;
+    if (shed) usage.shedCost += cost;
   }
 
   #of(state: RuleState): Usage {

@@ -1,6 +1,6 @@
 import { performance } from '../../store/client/timers.ts';
 import { positionKeysOf } from '../../store/counters/batch.ts';
-import type { Step } from '../../store/counters/operation.ts';
+import { needOf, type Step } from '../../store/counters/operation.ts';
 import type { Decision } from '../decision.ts';
 
 const LIFE_MS = 100;
@@ -14,11 +14,9 @@ interface Entry {
   readonly untilMs: number;
 }
 
-const needOf = ({ cost, minRoom }: Step): number => cost || minRoom;
-
 /** Each class, tenant and route of a counter is refused on its own. */
 function variantOf(step: Step): string {
-  return step.depth === 1 && !step.shard.positions ? step.route : positionKeysOf(step)[0] + step.route;
+  return step.options.depth === 1 && !step.shard.positions ? step.route : positionKeysOf(step)[0] + step.route;
 }
 
 /** One rule's latest refusals, so that a flood on a spent key is turned away without asking Redis. */
@@ -29,7 +27,8 @@ export class RefusalCache {
   get(step: Step): Decision | undefined {
     if (this.#size === 0) return undefined;
     const entry = this.#byKey.get(step.key)?.get(variantOf(step));
-    if (entry === undefined || entry.need !== needOf(step) || entry.ownLimit !== step.ownLimit) return undefined;
+    if (entry === undefined || entry.need !== needOf(step) || entry.ownLimit !== step.options.ownLimit)
+      return undefined;
     const nowMs = performance.now();
     if (nowMs >= entry.untilMs) return undefined;
     const { refusal } = entry;
@@ -42,11 +41,11 @@ export class RefusalCache {
     // A look must always find the counter's figures.
     if (needOf(step) === 0) return;
     if (this.#size >= MAX_ENTRIES) this.clear();
-    const { key, ownLimit } = step;
+    const { key } = step;
     const entry = {
       refusal,
       need: needOf(step),
-      ownLimit,
+      ownLimit: step.options.ownLimit,
       atMs: performance.now(),
       untilMs: askedAtMs + Math.min(waitMs, LIFE_MS),
     };

@@ -48,7 +48,7 @@ export class StagedCheck {
   async decide(stage: Claim[], counts: number): Promise<Decision> {
     const claim = stage[0] as Claim;
     const { state } = claim;
-    const shards = claim.onlyShard ? 1 : state.counters.shards.length;
+    const shards = claim.options.onlyShard ? 1 : state.counters.shards.length;
     const key = this.#idempotency && { ...this.#idempotency, id: `${this.#idempotency.id}:${state.rule.name}:stage` };
     const askedAtMs = performance.now();
     // A check with an id must visit shards in the same order wherever it is asked again.

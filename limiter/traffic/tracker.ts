@@ -3,6 +3,7 @@ import type { Policy } from '../../config/rule.ts';
 import { isSecret } from '../../config/secrets.ts';
 import { OTHER_ROUTES } from '../../store/routes/reports.ts';
 import type { Sample } from '../../store/traffic/reports.ts';
+import type { Claim } from '../claim.ts';
 import type { Attributes, RefusalReason } from '../decision.ts';
 import type { LimitedRequest } from '../request.ts';
 import { RouteTable } from '../routes/route-table.ts';
@@ -59,7 +60,8 @@ export class TrafficTracker {
 
   see(request: LimitedRequest): void {
     this.#requests.see(request, '');
-    for (const claim of request.claims) {
+    for (let i = 0; i < request.claims.length; i++) {
+      const claim = request.claims[i] as Claim;
       claim.request = request;
       claim.state.requestSample.see(request, claim.key);
     }
@@ -105,7 +107,7 @@ export class TrafficTracker {
       for (const sampled of [...requests, ...refusedSample.take(size)]) {
         const { attributes, claims, weight: count } = sampled;
         // A ban is known only after the counters have answered.
-        const isBanned = claims.some(({ state, bannedForMs }) => state.rule === rule && bannedForMs > 0);
+        const isBanned = claims.some(({ state, reading }) => state.rule === rule && reading.bannedForMs > 0);
         const reason = sampled.reason && isBanned ? 'banned' : sampled.reason;
         const route = reason || rule.per.length === 0 ? routeOf(sampled) : undefined;
         samples.push({ rule: rule.name, route, clients: clientsOf(rule, attributes, identity), reason, count });

@@ -108,7 +108,7 @@ export class RuleTally {
   }
 
   /** Follows what the key asks for, whether or not it is allowed. */
-  #addDemand({ atMs, status }: LoggedRequest, { key, cost, minRoom, limitSource }: Claim): void {
+  #addDemand({ atMs, status }: LoggedRequest, { key, cost, options: { minRoom, limitSource } }: Claim): void {
     let needed = this.#live.get(key);
     if (!needed) {
       needed = neededLimitOf(this.#rule);

@@ -56,7 +56,7 @@ const BUCKETS = 128;
 const JUDGE_EACH = Number.POSITIVE_INFINITY;
 
 /** The keys of a tenant's position and of its round's, for a step of a `fair` rule. */
-export function positionKeysOf({ key, depth, tenant }: Step): [tenant: string, round: string] {
+export function positionKeysOf({ key, options: { depth, tenant } }: Step): [tenant: string, round: string] {
   return [keyOfValues([key, String(depth), tenant]), keyOfValues([key, String(depth)])];
 }
 
@@ -86,10 +86,11 @@ export class Batch {
     const { kind, steps } = operation;
     const counters = this.#operationCounters;
     const first = counters.length;
-    for (const step of steps) {
+    for (let i = 0; i < steps.length; i++) {
+      const step = steps[i] as Step;
       if (
-        this.#addCounter(counters, step.shard, step.key, step.hash, step.ownLimit) &&
-        this.#addPositions(counters, step)
+        this.#addCounter(counters, step.shard, step.key, step.hash, step.options.ownLimit) &&
+        (!step.shard.positions || this.#addPositions(counters, step, step.shard.positions))
       )
         continue;
       counters.length = first;
@@ -99,11 +100,11 @@ export class Batch {
 
     const special = kind !== Kind.CHECK || operation.idempotency !== undefined;
     for (let i = 0, at = first; i < steps.length; i++) {
-      const { cost, amount, depth, shard } = steps[i] as Step;
+      const { cost, amount, options, shard } = steps[i] as Step;
       const counter = counters[at] as BatchCounter;
       const { rule } = counter;
       counter.wanted += special || cost === 0 || shard.positions ? JUDGE_EACH : amount;
-      if (depth < rule.minDepth) rule.minDepth = depth;
+      if (options.depth < rule.minDepth) rule.minDepth = options.depth;
       if (operation.counts & COUNT_ALLOWED && !shard.rule.auxiliary) {
         rule.allowed++;
         rule.servedCost += cost;
@@ -143,13 +144,14 @@ export class Batch {
       const operation = this.operations[number - 1] as Operation;
       const judged = reply.readVerdict(number);
       const verdict = judged ?? GRANTED;
-      for (const step of operation.steps) {
+      for (let i = 0; i < operation.steps.length; i++) {
+        const step = operation.steps[i] as Step;
         const counter = this.#operationCounters[at] as BatchCounter;
         at += step.shard.positions ? 3 : 1;
         step.reading = counter.reading;
         if (!judged || !reply.readStep(step)) {
           step.used = counter.used;
-          step.room = counter.reading.capacity * step.depth - counter.used;
+          step.room = counter.reading.capacity * step.options.depth - counter.used;
         }
         if (!verdict.repeated) counter.used = step.used + spentBy(operation, step, verdict.granted);
       }
@@ -162,8 +164,8 @@ export class Batch {
   }
 
   #addAdjustment(pending: PendingAdjustment): boolean {
-    const [{ shard, key, hash, ownLimit }] = pending.steps;
-    const added = this.#addCounter(this.#adjustedCounters, shard, key, hash, ownLimit);
+    const [{ shard, key, hash, options }] = pending.steps;
+    const added = this.#addCounter(this.#adjustedCounters, shard, key, hash, options.ownLimit);
     if (added) this.adjustments.push(pending);
     this.#adjustedCounters.length = this.adjustments.length;
     return added;
@@ -202,11 +204,8 @@ export class Batch {
     return counter.ownLimit === ownLimit;
   }
 
-  #addPositions(list: BatchCounter[], step: Step): boolean {
-    const { positions } = step.shard;
-    return (
-      !positions || positionKeysOf(step).every((key) => this.#addCounter(list, positions, key, hashOf(key), undefined))
-    );
+  #addPositions(list: BatchCounter[], step: Step, positions: Shard): boolean {
+    return positionKeysOf(step).every((key) => this.#addCounter(list, positions, key, hashOf(key), undefined));
   }
 }
 
@@ -223,25 +222,26 @@ function isLike(last: Operation, operation: Operation): boolean {
     const a = steps[i] as Step;
     const b = last.steps[i] as Step;
     if (a.shard !== b.shard || a.shard.positions || a.cost !== b.cost || a.amount !== b.amount) return false;
-    if (a.minRoom !== b.minRoom || a.depth !== b.depth || a.route !== b.route) return false;
+    if (a.options.minRoom !== b.options.minRoom || a.options.depth !== b.options.depth || a.route !== b.route)
+      return false;
   }
   return !idempotency && !last.idempotency;
 }
 
 function writeOperations(operations: Operation[], counters: BatchCounter[]): void {
   let at = 0;
-  let last: Operation | undefined;
-  for (const operation of operations) {
-    if (last && isLike(last, operation)) repeatOperation();
+  for (let i = 0; i < operations.length; i++) {
+    const operation = operations[i] as Operation;
+    const { steps } = operation;
+    if (i > 0 && isLike(operations[i - 1] as Operation, operation)) repeatOperation();
     else {
       writeOperation(operation);
       writeSteps(operation, counters, at);
     }
-    for (const { shard } of operation.steps) {
+    for (let step = 0; step < steps.length; step++) {
       writeCounter((counters[at] as BatchCounter).number);
-      at += shard.positions ? 3 : 1;
+      at += (steps[step] as Step).shard.positions ? 3 : 1;
     }
-    last = operation;
   }
 }
 

@@ -12,7 +12,7 @@ export interface Reading {
   readonly nowMs: number;
   /** True when the counter is this process's stand-in for one in Redis. */
   readonly degraded: boolean;
-  /** How much longer an override, and a ban, that were set at run time last. 0 for none. */
+  /** How much longer a run-time override of the key lasts, and a ban. 0 for none. */
   readonly overrideForMs: number;
   readonly bannedForMs: number;
 }
@@ -27,6 +27,18 @@ export const UNREAD: Reading = {
   bannedForMs: 0,
 };
 
+/** What sets a step apart from the usual one. */
+export interface StepOptions {
+  /** 1 when it needs room although its cost may be 0; else 0. */
+  readonly minRoom: number;
+  /** A limit that this key has in place of the rule's. */
+  readonly ownLimit: number | undefined;
+  /** The part of the capacity that its priority class may fill. */
+  readonly depth: number;
+  /** The value of a `fair` rule's attribute. */
+  readonly tenant: string | undefined;
+}
+
 /** What an operation needs from one counter. */
 export interface Step {
   shard: Shard;
@@ -35,16 +47,9 @@ export interface Step {
   readonly cost: number;
   /** What the counter is charged. It differs from `cost` when the request's route takes more or less work than most. */
   amount: number;
-  /** 1 when it needs room although its cost may be 0; else 0. */
-  readonly minRoom: number;
   /** The route whose threshold applies; empty for none. */
   route: string;
-  /** A limit that this key has in place of the rule's. */
-  readonly ownLimit: number | undefined;
-  /** The part of the capacity that its priority class may fill. */
-  readonly depth: number;
-  /** The value of a `fair` rule's attribute. */
-  readonly tenant: string | undefined;
+  readonly options: StepOptions;
 
   // The answer sets the rest, as of just before the operation.
   reading: Reading;
@@ -53,6 +58,9 @@ export interface Step {
   /** How long until the counter is empty. Known only for the step that refuses, and at a cost of 0. */
   clearMs: number;
 }
+
+/** The room that a step needs to pass. 0 for one that only looks. */
+export const needOf = ({ cost, options }: Step): number => cost || options.minRoom;
 
 /** In one operation. With this and the size of a batch, Lua's limit of 8,000 values to a call is out of reach. */
 export const MAX_STEPS = 100;
@@ -112,7 +120,7 @@ export interface Operation {
   readonly counts: number;
   readonly idempotency: IdempotencyKey | undefined;
   /** For a charge: when the amount was spent, on the counter's clock. */
-  readonly atMs: number;
+  readonly atMs?: number;
   /** `askedAtMs` is when it was sent, by `performance.now()`. */
   answer(verdict: Verdict, askedAtMs: number): void;
   /** Redis could not be asked. */

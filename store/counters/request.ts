@@ -159,7 +159,7 @@ export function writeCounter(number: number): void {
   position += 2;
 }
 
-export function writeOperation({ kind, counts, steps, atMs, idempotency }: Sent): void {
+export function writeOperation({ kind, counts, steps, atMs = 0, idempotency }: Sent): void {
   const { at } = Operation;
   view.setUint8(position++, 1);
   view.setUint8(position + at.kind, kind);
@@ -177,8 +177,8 @@ export function writeStep(step: SentStep, rule: number, fairRule = 0, tenant = 0
   view.setUint16(position + at.rule, rule, true);
   view.setFloat64(position + at.cost, step.cost, true);
   view.setFloat64(position + at.amount, step.amount, true);
-  view.setUint8(position + at.minRoom, step.minRoom);
-  view.setFloat64(position + at.depth, step.depth, true);
+  view.setUint8(position + at.minRoom, step.options.minRoom);
+  view.setFloat64(position + at.depth, step.options.depth, true);
   view.setUint16(position + at.fairRule, fairRule, true);
   view.setUint16(position + at.tenant, tenant, true);
   view.setUint16(position + at.round, round, true);
