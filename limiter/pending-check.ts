@@ -12,27 +12,28 @@ import type { Decision } from './decision.ts';
 import { allowanceOf, refusalBy } from './outcome.ts';
 import { sampleRefusal } from './traffic/refusals.ts';
 
+/** Gives the result of a check when Redis could not be asked. */
+type OnFailure<Failure> = (check: PendingCheck<Failure>, delivery: Delivery) => Failure;
+
 /** A check that waits for its counters' verdict, and turns that into a decision. */
-export class PendingCheck implements Operation {
+export class PendingCheck<Failure = Decision> implements Operation {
   readonly steps: readonly Claim[];
   readonly counts: number;
   readonly idempotency: IdempotencyKey | undefined;
-  readonly resolve: (decision: Decision) => void;
   /** True when the decision is the one that the same id got before. */
   repeated = false;
-  private readonly onFailure: (check: PendingCheck, delivery: Delivery) => void;
+  private readonly onFailure: OnFailure<Failure>;
+  private resolve: ((result: Decision | Failure) => void) | undefined = undefined;
 
   constructor(
     claims: readonly Claim[],
     counts: number,
     idempotency: IdempotencyKey | undefined,
-    resolve: (decision: Decision) => void,
-    onFailure: (check: PendingCheck, delivery: Delivery) => void,
+    onFailure: OnFailure<Failure>,
   ) {
     this.steps = claims;
     this.counts = counts;
     this.idempotency = idempotency;
-    this.resolve = resolve;
     this.onFailure = onFailure;
   }
 
@@ -40,15 +41,23 @@ export class PendingCheck implements Operation {
     return Kind.CHECK;
   }
 
+  /** Call it once, before the check is sent. An executor this small is compiled away, and two closures with it. */
+  result(): Promise<Decision | Failure> {
+    return new Promise((resolve) => {
+      this.resolve = resolve;
+    });
+  }
+
   answer(verdict: Verdict, askedAtMs: number): void {
     const decision = decisionOf(this.steps, verdict);
     this.repeated = verdict.repeated;
     if (!decision.allowed) this.noteRefusal(decision, verdict, askedAtMs);
-    this.resolve(decision);
+    this.resolve?.(decision);
   }
 
   fail(delivery: Delivery): void {
-    this.onFailure(this, delivery);
+    const failure = this.onFailure(this, delivery);
+    this.resolve?.(failure);
   }
 
   private noteRefusal(decision: Decision, verdict: Verdict, askedAtMs: number): void {

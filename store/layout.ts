@@ -27,7 +27,7 @@ export class Layout<const Fields extends Record<string, Type>> {
   /** The size when every text is empty. */
   readonly bytes: number = 0;
   /** Each field's offset. Texts come last, because what follows one has no fixed offset. */
-  readonly at = {} as Record<keyof Fields, number>;
+  readonly at: Record<keyof Fields, number>;
   readonly #fields: Fields;
 
   /** `order` is for Lua alone: `encode` and `decode` are little-endian. */
@@ -35,11 +35,13 @@ export class Layout<const Fields extends Record<string, Type>> {
     this.#fields = fields;
     this.names = Object.keys(fields);
     this.format = order;
+    const offsets: [string, number][] = [];
     for (const [name, type] of Object.entries(fields)) {
-      this.at[name as keyof Fields] = this.bytes;
+      offsets.push([name, this.bytes]);
       this.format += TYPES[type][0];
       this.bytes += TYPES[type][1];
     }
+    this.at = Object.fromEntries(offsets) as Record<keyof Fields, number>;
   }
 
   /** The fields from number `wanted` on, or from the first text if that comes sooner: where they start, and their format. */

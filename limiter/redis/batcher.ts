@@ -1,5 +1,5 @@
 import { messageOf } from '../../config/errors.ts';
-import { wasNotRun } from '../../store/client/connection.ts';
+import { lacksScript, wasNotRun } from '../../store/client/connection.ts';
 import { nextTick, performance, setImmediate } from '../../store/client/timers.ts';
 import { Batch, type ReplyListener } from '../../store/counters/batch.ts';
 import { type Counters, newerRuleOf } from '../../store/counters/counters.ts';
@@ -21,6 +21,8 @@ const MAX_IN_FLIGHT = 16;
 const MAX_WAITING = 8192;
 // A server that sent all of a turn's checks at its end would then stand idle until Redis answered.
 const HEAD_START_CHECKS = 16;
+// A smaller batch would cost Redis more for the call than for its checks.
+const MIN_SPLIT_CHECKS = 32;
 /** For operations that this process can never apply, so that nothing is kept to be charged later. */
 const ABANDONED: Delivery = { serial: 0, ran: true };
 
@@ -41,8 +43,10 @@ export class Batcher {
   readonly #rejected: (Operation | PendingAdjustment)[] = [];
   #filling: Batch | undefined;
   #scheduled = false;
-  /** True when the last batch held one operation: the next is then unlikely to gain by waiting for the turn's end. */
-  #lone = true;
+  /** After a batch of one operation, the next is unlikely to gain by waiting for the turn's end. */
+  #lastSize = 1;
+  /** While the callers of a reply run: the size at which a batch leaves. Else 0. */
+  #splitAt = 0;
   /** Redis's clock less `performance.now()`. It errs high, by the time that a request takes, so no deadline is early. */
   #offsetMs = 0;
   #heardAtMs = 0;
@@ -52,7 +56,7 @@ export class Batcher {
     this.#timeoutMs = timeoutMs;
     this.#events = events;
     this.#breaker = new CircuitBreaker(timeoutMs, {
-      lastHeardMs: () => (this.#inFlight.length > 0 ? Math.max(this.#heardAtMs, counters.reloadedAtMs) : undefined),
+      lastHeardMs: () => (this.#inFlight.length > 0 ? this.#heardAtMs : undefined),
       probe: () => this.#probe(),
       recover: () => events.onRecovering(),
       onOpen: (cause) => {
@@ -100,17 +104,19 @@ export class Batcher {
     }
     if (!this.#filling?.add(operation)) {
       this.#seal();
-      this.#filling = new Batch();
+      this.#filling = new Batch(this.#lastSize);
       this.#filling.add(operation);
     }
     const batch = this.#filling;
-    if (batch.full) {
+    if (batch.full || (this.#splitAt > 0 && batch.size >= this.#splitAt)) {
       this.#seal();
       this.#send(false);
-    } else if (this.#inFlight.length === 0 && batch.size === (this.#lone ? 1 : HEAD_START_CHECKS)) {
+    } else if (this.#splitAt === 0) {
+      const early = this.#inFlight.length === 0 && batch.size === (this.#lastSize === 1 ? 1 : HEAD_START_CHECKS);
       // After the current callback, so that checks made in one go still travel together.
-      nextTick(this.#sendAll);
-    } else this.#schedule();
+      if (early) nextTick(this.#sendAll);
+      else this.#schedule();
+    }
   }
 
   /** Sends a batch with no operations, and no deadline. Resolves to false when Redis surely did not run it. */
@@ -166,7 +172,7 @@ export class Batcher {
     const [nowMs, unanswered] = [askedAtMs + this.#offsetMs, this.#inFlight.length];
     if (unanswered === 0) this.#heardAtMs = askedAtMs;
     this.#inFlight.push(batch);
-    this.#lone = batch.size === 1;
+    this.#lastSize = batch.size;
     this.#breaker.watch();
     this.#counters.send(batch, nowMs, nowMs + this.#timeoutMs, unanswered).then(
       (reply) => {
@@ -177,23 +183,49 @@ export class Batcher {
         if (typeof reply === 'number') this.#waiting.unshift(batch);
         const ranAtMs = typeof reply === 'number' ? reply : batch.decode(reply, this.#events, askedAtMs);
         this.#offsetMs = ranAtMs - askedAtMs;
-        this.#send(!this.#scheduled);
+        if (batch.size >= MIN_SPLIT_CHECKS) this.#split(batch);
+        this.#send(!this.#scheduled && this.#splitAt === 0);
       },
       (error: unknown) => {
         if (wasNotRun(error)) (batch.delivery as Delivery).ran = false;
         if (!this.#inFlight.includes(batch)) return;
         const rule = newerRuleOf(error);
-        if (rule === undefined) this.#breaker.open(messageOf(error));
-        else this.#resendWithout(batch, rule);
+        if (rule !== undefined) this.#resendWithout(batch, rule);
+        else if (lacksScript(error)) this.#resendWithSource(batch);
+        else this.#breaker.open(messageOf(error));
       },
     );
   }
+
+  /**
+   * A pool of workers asks again as soon as it is answered. With its checks in two batches of equal size, Node works on
+   * one while Redis runs the other. So what is left over waits for the next reply, if two are on their way.
+   */
+  #split(answered: Batch): void {
+    if (this.#splitAt > 0) return;
+    const checks = this.#inFlight.reduce((sum, { size }) => sum + size, answered.size + (this.#filling?.size ?? 0));
+    this.#splitAt = Math.max(MIN_SPLIT_CHECKS, Math.ceil(checks / 2));
+    nextTick(this.#endSplit);
+  }
+
+  readonly #endSplit = (): void => {
+    this.#splitAt = 0;
+    this.#send(this.#inFlight.length < 2);
+  };
 
   /** False when the batch was given up on meanwhile. */
   #removeInFlight(batch: Batch): boolean {
     const at = this.#inFlight.indexOf(batch);
     if (at >= 0) this.#inFlight.splice(at, 1);
     return at >= 0;
+  }
+
+  /** It is encoded anew, so that it keeps the receipts of the batches that were sent after its first attempt. */
+  #resendWithSource(batch: Batch): void {
+    this.#removeInFlight(batch);
+    batch.needsSource = true;
+    this.#call(batch);
+    this.#heardAtMs = performance.now();
   }
 
   /** Only the operations on a rule that a newer Headgate has stored need fail. */

@@ -129,10 +129,10 @@ export class Decider implements CounterStore {
   }
 
   #inBatch(claims: readonly Claim[], counts: number, idempotency: IdempotencyKey | undefined): Promise<Decision> {
-    const batcher = this.#batchers[(claims[0] as Claim).partition] as Batcher;
-    return new Promise((resolve) =>
-      batcher.add(new PendingCheck(claims, counts, idempotency, resolve, this.#withoutRedis)),
-    );
+    const check = new PendingCheck(claims, counts, idempotency, this.#withoutRedis);
+    const result = check.result();
+    this.#batchers[(claims[0] as Claim).partition]?.add(check);
+    return result;
   }
 
   count(decision: Decision, claims: readonly Claim[], counts: number): Decision {
@@ -185,8 +185,8 @@ export class Decider implements CounterStore {
     for (const batcher of this.#batchers) batcher.stop();
   }
 
-  readonly #withoutRedis = ({ steps, counts, idempotency, resolve }: PendingCheck, delivery: Delivery): void =>
-    resolve(this.count(this.fallback.decide(steps, idempotency, delivery), steps, counts));
+  readonly #withoutRedis = ({ steps, counts, idempotency }: PendingCheck, delivery: Delivery): Decision =>
+    this.count(this.fallback.decide(steps, idempotency, delivery), steps, counts);
 
   #send(claim: Claim, adjustment: Adjustment, onFailure?: (delivery: Delivery) => void): Promise<boolean> {
     const { refusals } = claim.state;

@@ -75,20 +75,18 @@ export class StagedCheck {
   }
 
   /** Resolves to the Delivery when Redis could not be asked. */
-  #ask(stage: Claim[], counts: number, key: IdempotencyKey | undefined): Promise<Decision | Delivery> {
-    return new Promise((resolve) => {
-      const onDecision = (decision: Decision): void => {
-        this.repeated = check.repeated;
-        resolve(decision);
-      };
-      const check = new PendingCheck(stage, counts, key, onDecision, (_, delivery) => {
-        // A check waits out one silence, not one for each stage.
-        this.#timedOut ||= waits;
-        resolve(delivery);
-      });
-      const batcher = this.#batchers[(stage[0] as Claim).partition] as Batcher;
-      const waits = batcher.up;
-      batcher.add(check);
+  async #ask(stage: Claim[], counts: number, key: IdempotencyKey | undefined): Promise<Decision | Delivery> {
+    const batcher = this.#batchers[(stage[0] as Claim).partition] as Batcher;
+    const waits = batcher.up;
+    const check = new PendingCheck<Delivery>(stage, counts, key, (_, delivery) => {
+      // A check waits out one silence, not one for each stage.
+      this.#timedOut ||= waits;
+      return delivery;
     });
+    const answering = check.result();
+    batcher.add(check);
+    const answer = await answering;
+    if ('allowed' in answer) this.repeated = check.repeated;
+    return answer;
   }
 }

@@ -83,7 +83,7 @@ for i = 1, #rules do
       ownLimits = rule.keyLimits and 1 or 0,
       carryOver = rule.carriesOver and 1 or 0,
     }
-    .. struct.pack(string.rep('<d', count), unpack(used))
+    .. struct.pack('<' .. string.rep('d', count), unpack(used))
   if rule.keyLimits then
     local none =
       KeyLimit.pack{ limit = Protocol.NO_OWN_LIMIT, capacity = 0, fraction = 0, overrideForMs = 0, bannedForMs = 0 }

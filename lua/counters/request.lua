@@ -26,7 +26,7 @@ return function(brief)
     local extras = RuleExtras.unpack(bytes, header[RuleHeader.NEXT])
     -- Each list ends with the position after it, as `struct.unpack` returns it.
     local keys = { struct.unpack(string.rep('Bc0', count), bytes, extras.NEXT) }
-    local amounts = { struct.unpack(string.rep('<d', count), bytes, keys[count + 1]) }
+    local amounts = { struct.unpack('<' .. string.rep('d', count), bytes, keys[count + 1]) }
     position = amounts[count + 1] + (2 + 8 * header[RuleHeader.ownLimits]) * count
     ids[i], names[i] = header[RuleHeader.id], header[RuleHeader.name]
     rules[i] = {

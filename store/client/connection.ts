@@ -154,3 +154,8 @@ export function dropSilentConnections(client: Client, silenceMs: number, onTick:
 export function wasNotRun(error: unknown): boolean {
   return error instanceof ReplyError || (error instanceof Error && error.message.includes('enableOfflineQueue'));
 }
+
+/** True when Redis refused a call because it does not hold the script, as after a restart or a failover. */
+export function lacksScript(error: unknown): boolean {
+  return error instanceof Error && error.message.startsWith('NOSCRIPT');
+}

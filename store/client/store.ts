@@ -1,12 +1,18 @@
 import { Cluster, Command } from 'ioredis';
-import { messageOf } from '../../config/errors.ts';
 import type { RedisSetting } from '../../config/settings.ts';
 import { CLUSTER_PARTITIONS, controlKey, KEY, partitionKey } from '../keys.ts';
-import { type Client, connect, dropSilentConnections, explainFailure, whenAllReady } from './connection.ts';
+import {
+  type Client,
+  connect,
+  dropSilentConnections,
+  explainFailure,
+  lacksScript,
+  whenAllReady,
+} from './connection.ts';
 import { PreparedCall } from './prepared-call.ts';
 import { type ScriptName, scriptOf } from './scripts.ts';
 import { ThawWatch } from './thaw.ts';
-import { clearInterval, performance } from './timers.ts';
+import { clearInterval } from './timers.ts';
 
 const SILENCE_MS = 2000;
 
@@ -23,8 +29,6 @@ export class Store {
   readonly partitions: number[];
   /** Why the connection last failed; cleared once it is ready. */
   lastError: string | undefined;
-  /** When Redis last lacked a script, by `performance.now()`. */
-  reloadedAtMs = 0;
   readonly thaw: ThawWatch;
   readonly #watchdog: NodeJS.Timeout;
 
@@ -66,11 +70,16 @@ export class Store {
     return this.#evaluate(name, keys, args, {});
   }
 
-  /** Like `runBinary`, for a script that is called very often with the same keys and one binary argument. */
-  prepare<Reply>(name: ScriptName, keys: string[]): (argument: Buffer) => Promise<Reply> {
+  /**
+   * Like `runBinary`, for a script that is called very often with the same keys and one binary argument. Where Redis
+   * lacks the script the call rejects, and the caller sends it again `withSource`.
+   */
+  prepare<Reply>(name: ScriptName, keys: string[]): (argument: Buffer, withSource: boolean) => Promise<Reply> {
     const head = PreparedCall.headOf(scriptOf(name).sha, keys);
-    return (argument) =>
-      this.#evaluate(name, keys, [argument], {}, new PreparedCall(head, keys[0] as string, argument));
+    return (argument, withSource) =>
+      withSource
+        ? this.#send('eval', scriptOf(name).source, keys, [argument], {})
+        : (this.redis.sendCommand(new PreparedCall(head, keys[0] as string, argument)) as Promise<Reply>);
   }
 
   /** Redis's time in milliseconds. */
@@ -83,18 +92,17 @@ export class Store {
     this.redis.disconnect();
   }
 
-  #evaluate<Reply>(
-    name: ScriptName,
-    keys: string[],
-    args: Argument[],
-    options: object,
-    bySha = new Command('evalsha', [scriptOf(name).sha, keys.length, ...keys, ...args], options),
-  ): Promise<Reply> {
-    return (this.redis.sendCommand(bySha) as Promise<Reply>).catch((error: unknown) => {
-      if (!messageOf(error).startsWith('NOSCRIPT')) throw error;
-      this.reloadedAtMs = performance.now();
-      const whole = new Command('eval', [scriptOf(name).source, keys.length, ...keys, ...args], options);
-      return this.redis.sendCommand(whole) as Promise<Reply>;
+  #evaluate<Reply>(name: ScriptName, keys: string[], args: Argument[], options: object): Promise<Reply> {
+    const { sha, source } = scriptOf(name);
+    return this.#send<Reply>('evalsha', sha, keys, args, options).catch((error: unknown) => {
+      if (!lacksScript(error)) throw error;
+      return this.#send('eval', source, keys, args, options);
     });
+  }
+
+  #send<Reply>(command: string, script: string, keys: string[], args: Argument[], options: object): Promise<Reply> {
+    return this.redis.sendCommand(
+      new Command(command, [script, keys.length, ...keys, ...args], options),
+    ) as Promise<Reply>;
   }
 }

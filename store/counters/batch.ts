@@ -51,7 +51,7 @@ export interface ReplyListener {
 // Small enough that Node fills the next batch while Redis runs this one, and that no call holds Redis for long.
 const MAX_OPERATIONS = 128;
 const MAX_STEPS = 384;
-const BUCKETS = 128;
+const MIN_BUCKETS = 8;
 /** No counter has room for this, so the script judges its operations one by one. */
 const JUDGE_EACH = Number.POSITIVE_INFINITY;
 
@@ -65,12 +65,19 @@ export class Batch {
   readonly adjustments: PendingAdjustment[] = [];
   /** Set when it is sent. */
   delivery: Delivery | undefined;
+  /** Set once Redis has said that it lacks the script. */
+  needsSource = false;
   readonly #rules: BatchRule[] = [];
   /** The counter of each step in turn; that of a `fair` rule is followed by the tenant's and the round's. */
   readonly #operationCounters: BatchCounter[] = [];
   readonly #adjustedCounters: BatchCounter[] = [];
   // Keys come with their hash, so this finds a counter in a fraction of the time that a Map takes.
-  readonly #buckets: (BatchCounter | undefined)[] = new Array(BUCKETS);
+  readonly #buckets: (BatchCounter | undefined)[];
+
+  /** `expectedSize` only tunes it. */
+  constructor(expectedSize = 0) {
+    this.#buckets = new Array(MIN_BUCKETS + expectedSize);
+  }
 
   get size(): number {
     return this.operations.length + this.adjustments.length;
@@ -188,7 +195,7 @@ export class Batch {
 
   #addCounter(list: BatchCounter[], shard: Shard, key: string, hash: number, ownLimit: number | undefined): boolean {
     // The lowest bits pick the partition, so they are the same throughout a batch.
-    const bucket = (hash >> 4) % BUCKETS;
+    const bucket = (hash >> 4) % this.#buckets.length;
     const next = this.#buckets[bucket];
     let counter = next;
     while (counter && !(counter.hash === hash && counter.rule.shard === shard && counter.key === key))

@@ -15,7 +15,8 @@ const RECEIPT_FIELDS = 1024;
 /** One limiter's way to one partition's counters. */
 export class Counters {
   readonly #store: Store;
-  readonly #decide: (request: Buffer) => Promise<Buffer | number>;
+  readonly #keys: string[];
+  readonly #decide: (request: Buffer, withSource: boolean) => Promise<Buffer | number>;
   readonly #receiptField = `:receipt:${randomInt(RECEIPT_FIELDS)}`;
   readonly #sender = randomBytes(Protocol.SENDER_CHARS).toString('base64url').slice(0, Protocol.SENDER_CHARS);
   #serial = 0;
@@ -24,12 +25,8 @@ export class Counters {
 
   constructor(store: Store, partition: number) {
     this.#store = store;
-    this.#decide = store.prepare('decide', counterKeys(store, partition));
-  }
-
-  /** When Redis last asked for a script's source, which is an answer too. */
-  get reloadedAtMs(): number {
-    return this.#store.reloadedAtMs;
+    this.#keys = counterKeys(store, partition);
+    this.#decide = store.prepare('decide', this.#keys);
   }
 
   /** Defined while the connection is being checked after the process was frozen. */
@@ -45,13 +42,13 @@ export class Counters {
     const serial = ++this.#serial;
     batch.delivery = { serial, ran: undefined };
     const receipt = { field: this.#receiptField, text: `${this.#sender}${serial};`, keep: unanswered };
-    return this.#decide(batch.encode(nowMs, deadlineMs, receipt));
+    return this.#decide(batch.encode(nowMs, deadlineMs, receipt), batch.needsSource);
   }
 
   /** For a batch that nobody will ask after: it has no deadline, and leaves no receipt. */
   sendUntracked(batch: Batch, nowMs: number): Promise<Buffer> {
     const receipt = { ...NO_RECEIPT, field: this.#receiptField };
-    return this.#decide(batch.encode(nowMs, Number.POSITIVE_INFINITY, receipt)) as Promise<Buffer>;
+    return this.#store.runBinary('decide', this.#keys, [batch.encode(nowMs, Number.POSITIVE_INFINITY, receipt)]);
   }
 
   /**

@@ -6,12 +6,12 @@ import { holdsPositions } from './rule-counters.ts';
 
 export class ReplyReader {
   readonly nowMs: number;
-  readonly #view: DataView;
+  readonly #bytes: Buffer;
   #position = Reply.bytes;
 
   constructor(bytes: Buffer) {
-    this.#view = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
-    this.nowMs = this.#view.getFloat64(Reply.at.nowMs, true);
+    this.#bytes = bytes;
+    this.nowMs = bytes.readDoubleLE(Reply.at.nowMs);
   }
 
   /** Gives each of the rule's counters its reading, and what it held before the batch. */
@@ -19,9 +19,9 @@ export class ReplyReader {
     const { at } = RuleReply;
     const nowMs = this.#number(at.nowMs);
     const reading = this.#reading(at, nowMs, 0, 0);
-    const ownLimits = this.#view.getUint8(this.#position + at.ownLimits) === 1;
+    const ownLimits = this.#bytes[this.#position + at.ownLimits] === 1;
     shard.limit = reading.limit;
-    shard.carryOver = this.#view.getUint8(this.#position + at.carryOver) === 1;
+    shard.carryOver = this.#bytes[this.#position + at.carryOver] === 1;
     if (!holdsPositions(shard))
       listener.onDemand(shard, this.#number(at.demandBefore), this.#number(at.demandAfter), askedAtMs);
     this.#position += RuleReply.bytes;
@@ -46,10 +46,10 @@ export class ReplyReader {
 
   /** The verdict on this operation, if it was judged. `readStep` must then be called for each of its steps. */
   readVerdict(operation: number): Judged | undefined {
-    const view = this.#view;
-    if (this.#position === view.byteLength) return undefined;
-    if (view.getUint16(this.#position + VerdictHead.at.operation, true) !== operation) return undefined;
-    const repeated = view.getUint8(this.#position + VerdictHead.at.repeated) === 1;
+    const bytes = this.#bytes;
+    if (this.#position === bytes.length) return undefined;
+    if (bytes.readUInt16LE(this.#position + VerdictHead.at.operation) !== operation) return undefined;
+    const repeated = bytes[this.#position + VerdictHead.at.repeated] === 1;
     this.#position += VerdictHead.bytes;
     const { granted, refusedBy, waitMs } = Verdict.at;
     const verdict = {
@@ -72,7 +72,7 @@ export class ReplyReader {
   }
 
   #number(offset: number): number {
-    return this.#view.getFloat64(this.#position + offset, true);
+    return this.#bytes.readDoubleLE(this.#position + offset);
   }
 
   #reading(

@@ -193,27 +193,47 @@ test.each(['loseNextRequest', 'loseNextReply'])('a refund is made once after %s'
   expect(await leftInRedis(limiter)).toBe(90);
 });
 
-test('a batch that did not run is charged, although a later one ran', async () => {
-  const proxy = await startProxy(redis);
-  onTestFinished(() => proxy.stop());
-  const world = await worldOf(proxy.url, [quota]);
-  const [{ limiter }, witness] = [world, await world.join({ redis: redis.url })];
-  await send(limiter, 10);
-  proxy.dropReplies();
-  await redis.client.script('FLUSH');
-  const monitor = await redis.client.monitor();
-  onTestFinished(() => monitor.disconnect());
-  const refused = new Promise((resolve) =>
-    monitor.on('monitor', (_, args) => args.at(-1).includes('first') && resolve()),
-  );
-  const first = send(limiter, 1, { user: 'first' });
-  await refused;
-  await look(witness); // Loads the script again.
-  const second = send(limiter, 1);
-  await expect.poll(async () => (await look(witness)).remaining).toBe(89);
-  proxy.heal();
-  expect([await first, await second]).toEqual([1, 1]);
-  expect([await leftInRedis(limiter, { user: 'first' }), await leftInRedis(limiter)]).toEqual([99, 89]);
+describe('a batch finds no script, a later one runs, and its reply is lost', () => {
+  async function loseSecondReply() {
+    const proxy = await startProxy(redis);
+    onTestFinished(() => proxy.stop());
+    const world = await worldOf(proxy.url, [quota]);
+    const [{ limiter }, witness] = [world, await world.join({ redis: redis.url })];
+    await send(limiter, 10);
+    proxy.holdReplies();
+    await redis.client.script('FLUSH');
+    const monitor = await redis.client.monitor();
+    onTestFinished(() => monitor.disconnect());
+    const refused = new Promise((resolve) =>
+      monitor.on('monitor', (_, args) => args.at(-1).includes('first') && resolve()),
+    );
+    const first = send(limiter, 1, { user: 'first' });
+    await refused;
+    await look(witness); // Loads the script again.
+    proxy.dropReplies();
+    const second = send(limiter, 1);
+    await expect.poll(async () => (await look(witness)).remaining).toBe(89);
+    const expectEachChargedOnce = async () => {
+      expect([await first, await second]).toEqual([1, 1]);
+      expect([await leftInRedis(limiter, { user: 'first' }), await leftInRedis(limiter)]).toEqual([99, 89]);
+    };
+    return { proxy, witness, expectEachChargedOnce };
+  }
+
+  test('the first is charged later, if its reply is lost too', async () => {
+    const { proxy, expectEachChargedOnce } = await loseSecondReply();
+    proxy.partition();
+    proxy.heal();
+    await expectEachChargedOnce();
+  });
+
+  test('the second is charged once, although the first is sent again after it', async () => {
+    const { proxy, witness, expectEachChargedOnce } = await loseSecondReply();
+    proxy.deliver();
+    await expect.poll(async () => (await look(witness, { user: 'first' })).remaining).toBe(99);
+    proxy.heal();
+    await expectEachChargedOnce();
+  });
 });
 
 test('the receipt of a process that is gone does not make a lost batch pass for one that ran', async () => {

@@ -43,7 +43,8 @@ export async function startProxy(target) {
       if (link.onReply) {
         link.destroy();
         link.onReply();
-      } else if (!link.missedReply) pass(() => client.write(bytes));
+      } else if (mode === 'hold-replies') link.held.push(() => client.write(bytes));
+      else if (!link.missedReply) pass(() => client.write(bytes));
     });
     client.on('error', () => {}).on('close', () => pass(() => server.end()));
     server.on('error', () => {}).on('close', () => pass(() => client.end(() => links.delete(link))));
@@ -77,6 +78,13 @@ export async function startProxy(target) {
     dropReplies() {
       mode = 'drop-replies';
     },
+    /** Requests reach the server, and replies wait for `deliver`. */
+    holdReplies() {
+      mode = 'hold-replies';
+    },
+    deliver() {
+      for (const link of links) for (const step of link.held.splice(0)) step();
+    },
     /** Passes on the next request that matches, then breaks its connection in place of the reply, and resolves. */
     loseNextReply: (request = /^/) =>
       new Promise((resolve) => {
@@ -89,10 +97,8 @@ export async function startProxy(target) {
     heal() {
       mode = 'open';
       lostReply = undefined;
-      for (const link of links) {
-        for (const step of link.held.splice(0)) step();
-        if (link.missedReply) link.destroy();
-      }
+      this.deliver();
+      for (const link of links) if (link.missedReply) link.destroy();
     },
     async stop() {
       listener.close();

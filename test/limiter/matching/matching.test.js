@@ -70,7 +70,7 @@ test('a path that reads two ways gets the lower priority', () => {
   const priorities = [{ name: 'critical', match: { path: '/pay' } }];
   const rules = ruleSetOf([{ algorithm: 'token-bucket', priorities }]);
   const paths = ['/PAY?x', '/search/x%2f..%2f..%2fpay'];
-  expect(paths.map((path) => rules.claimsOf({ path }).map(({ priority }) => priority))).toEqual([[0], [1]]);
+  expect(paths.map((path) => rules.claimsOf({ path }).map(({ options }) => options.priority))).toEqual([[0], [1]]);
 });
 
 test('a pattern of many wildcards gives up on a long value', () => {
