@@ -50,6 +50,8 @@ export class ConcurrencyLimit {
   #saturatedUntilMs = 0;
   /** When the limit last doubled for want of answers, or slow ones last came. */
   #stalledSinceMs = 0;
+  /** Once an overload has cut the limit, that and the probes make answers rare. While any come, there is no stall. */
+  #heldDownUntilMs = 0;
   /** The latest start of a request that was answered, and of one that timed out. */
   #answeredStartMs = Number.NEGATIVE_INFINITY;
   #timedOutStartMs = Number.NEGATIVE_INFINITY;
@@ -95,6 +97,8 @@ export class ConcurrencyLimit {
     const known = route.calmMs !== undefined;
     if (!route.observe(entry.startedAtMs, tookMs, cost, this.#slowdown)) return;
     this.#answeredStartMs = Math.max(this.#answeredStartMs, entry.startedAtMs);
+    const heldDown = this.overloaded && nowMs < Math.max(this.#saturatedUntilMs, this.#heldDownUntilMs);
+    if (heldDown) this.#heldDownUntilMs = Math.max(this.#heldDownUntilMs, nowMs + saturationMemoryOf(tookMs));
     // On a shared CPU, what starts later slows a request too.
     entry.calm &&= inFlight <= 2 * this.#detector.usualConcurrency;
     if (entry.probe) route.relearn(tookMs);
@@ -120,6 +124,7 @@ export class ConcurrencyLimit {
    */
   noteLimited(sojournMs: number, isStuck: (sinceMs: number) => boolean, nowMs: number): void {
     if (this.#window && sojournMs > MIN_WINDOW_MS) this.#window.limited = true;
+    if (this.overloaded && nowMs < this.#heldDownUntilMs) return;
     // Any sign that more might queue makes it slower.
     const stallMs = Math.max(
       this.#slowdown > SUSPECT_SLOWDOWN ? SUSPECT_STALL_MS : MIN_STALL_MS,

@@ -133,6 +133,12 @@ test.each([1, 2, 3])('and do not come to take its queue for its calm time (seed 
   expect(workMs).toBeGreaterThan(0.95 * 3 * 29_000);
 });
 
+test.each([1, 2, 3])('nor take the rare answers of a slow one for a stall (seed %i)', async (seed) => {
+  const sources = { usual: steady(10, 100), flood: steady(140, 100, { from: 12 }) };
+  const result = await simulate({ seconds: 42, seed, service: SERVICES.backend(), processes: 8, sources });
+  expect(scoreOf(result, { from: 15, deadlineMs: 1000 }).onTime).toBeGreaterThan(0.99);
+});
+
 test('a service whose times vary widely is kept busy in a spike, and recovers', async () => {
   const next = (random) => ({ path: '/', ms: 10 * Math.exp(random.normal()) });
   const sources = { usual: { perSecond: 200, next }, flood: { from: 10, to: 20, perSecond: 2000, next } };
