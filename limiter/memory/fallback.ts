@@ -77,7 +77,7 @@ export class Fallback {
     }
     const last = seen[verdict.refusedBy];
     const need = needOf(refusing);
-    const knownSpent = last && last.used + need > last.reading.capacity + Protocol.EPSILON;
+    const knownSpent = last && last.used + need > last.capacity + Protocol.EPSILON;
     const certain = knownSpent || refusing.reading.bannedForMs > 0 || verdict.waitMs === Number.POSITIVE_INFINITY;
     return decisionOf(claims, certain ? verdict : { ...verdict, waitMs: Math.min(verdict.waitMs, MAX_RETRY_MS) });
   }
@@ -129,7 +129,7 @@ export class Fallback {
     if (!seen || (running && this.#seenAtMs.get(running) === seen.atMs)) return terms;
     // When it was spent is not known. Taking it all as spent at the latest moment never admits too much.
     const [counter, atMs] = [createCounter(claim.state.rule), performance.timeOrigin + seen.atMs];
-    const used = (seen.used / seen.reading.fraction) * this.#shareOf(claim);
+    const used = (seen.used / seen.fraction) * this.#shareOf(claim);
     counter.used(atMs, terms.refill);
     if (used > 0) counter.spend(atMs, used);
     // Checks are still decided here while the charges go out, so the reply to a charge can be behind this process.
@@ -153,10 +153,10 @@ export class Fallback {
     const pinned = rule.adaptive || limit >= rule.limit ? 1 : limit / rule.limit;
     const own = claim.options.ownLimit === undefined ? limit : Math.ceil(claim.options.ownLimit * pinned) || 0;
     const ageMs = seen ? nowMs - performance.timeOrigin - seen.atMs : 0;
-    const overrideForMs = Math.max(0, (seen?.reading.overrideForMs ?? 0) - ageMs);
-    const bannedForMs = Math.max(0, (seen?.reading.bannedForMs ?? 0) - ageMs);
+    const overrideForMs = Math.max(0, (seen?.overrideForMs ?? 0) - ageMs);
+    const bannedForMs = Math.max(0, (seen?.bannedForMs ?? 0) - ageMs);
     const whole =
-      overrideForMs > 0 ? termsOf(rule, seen?.reading.limit, nowMs) : termsOf(rule, claim.options.ownLimit, nowMs, own);
+      overrideForMs > 0 ? termsOf(rule, seen?.limit, nowMs) : termsOf(rule, claim.options.ownLimit, nowMs, own);
     const share = this.#shareOf(claim);
     // A default burst is there to let light traffic through, which a share of it would not.
     const floor = hasDefaultBurst(rule) ? Math.min(burstOf(rule).floor, whole.reading.capacity) : 0;

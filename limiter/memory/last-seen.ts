@@ -2,15 +2,16 @@ import type { BatchCounter } from '../../store/counters/batch.ts';
 import type { Reading, Step } from '../../store/counters/operation.ts';
 
 /** What Redis last said of a counter. `atMs` is by `performance.now()`. */
-export interface Seen {
+export interface Seen extends Omit<Reading, 'nowMs' | 'degraded'> {
   readonly used: number;
-  readonly reading: Reading;
   readonly atMs: number;
 }
 
 const SETS = 16_384;
 const WAYS = 4;
-const [USED, AT_MS, UNTIL_MS, FULLNESS, FIELDS] = [0, 1, 2, 3, 4] as const;
+const [UNTIL_MS, FULLNESS, USED, AT_MS, LIMIT, CAPACITY, FRACTION, OVERRIDE_MS, BAN_MS, FIELDS] = [
+  0, 1, 2, 3, 4, 5, 6, 7, 8, 9,
+] as const;
 
 /**
  * Remembers how much of each counter was used, for an outage to start from. Every reply writes here, so it is a
@@ -21,7 +22,6 @@ export class LastSeen {
   readonly #tags = new Int32Array(SETS * WAYS);
   readonly #numbers = new Float64Array(SETS * WAYS * FIELDS);
   readonly #keys = new Array<string | undefined>(SETS * WAYS);
-  readonly #readings = new Array<Reading | undefined>(SETS * WAYS);
 
   set({ rule: { shard }, key, hash, used, reading }: BatchCounter, atMs: number): void {
     const tag = hash ^ shard.idHash;
@@ -30,13 +30,18 @@ export class LastSeen {
     if (entry < 0) entry = this.#emptiest(tag, fullness, atMs);
     if (entry < 0) return;
     const numbers = this.#numbers;
-    numbers[entry * FIELDS + USED] = used;
-    numbers[entry * FIELDS + AT_MS] = atMs;
-    numbers[entry * FIELDS + UNTIL_MS] = atMs + Math.max(shard.rule.windowMs, reading.bannedForMs);
-    numbers[entry * FIELDS + FULLNESS] = fullness;
+    const at = entry * FIELDS;
+    numbers[at + UNTIL_MS] = atMs + Math.max(shard.rule.windowMs, reading.bannedForMs);
+    numbers[at + FULLNESS] = fullness;
+    numbers[at + USED] = used;
+    numbers[at + AT_MS] = atMs;
+    numbers[at + LIMIT] = reading.limit;
+    numbers[at + CAPACITY] = reading.capacity;
+    numbers[at + FRACTION] = reading.fraction;
+    numbers[at + OVERRIDE_MS] = reading.overrideForMs;
+    numbers[at + BAN_MS] = reading.bannedForMs;
     this.#tags[entry] = tag;
     this.#keys[entry] = key;
-    this.#readings[entry] = reading;
   }
 
   get({ shard, key, hash }: Step): Seen | undefined {
@@ -44,7 +49,11 @@ export class LastSeen {
     if (entry < 0 || this.#keys[entry] !== key) return undefined;
     return {
       used: this.#field(entry, USED),
-      reading: this.#readings[entry] as Reading,
+      limit: this.#field(entry, LIMIT),
+      capacity: this.#field(entry, CAPACITY),
+      fraction: this.#field(entry, FRACTION),
+      overrideForMs: this.#field(entry, OVERRIDE_MS),
+      bannedForMs: this.#field(entry, BAN_MS),
       atMs: this.#field(entry, AT_MS),
     };
   }
