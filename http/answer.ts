@@ -6,11 +6,17 @@ import type { HeaderStyle } from '../config/settings.ts';
 import type { Decision, Quota } from '../limiter/decision.ts';
 import type { Limiter } from '../limiter/limiter.ts';
 
+export interface Refusal {
+  status: 403 | 429;
+  contentType: string;
+  body: string;
+}
+
 export interface Answer {
   /** For the response, whether the request goes on or not. A 429 has `Retry-After` among them. */
   headers: Record<string, string>;
   /** Only on a refusal. */
-  refusal?: { status: 403 | 429; contentType: string; body: string };
+  refusal?: Refusal;
 }
 
 export const PROBLEM_JSON = 'application/problem+json';
@@ -47,6 +53,17 @@ function policyParameters(rule: Rule): string {
   return (rule.unit ? `;qu="${rule.unit}"` : '') + (windowMs % 1000 === 0 ? `;w=${windowMs / 1000}` : '');
 }
 
+/** The last `RateLimit-Policy` of each rule whose window has one length. Most keys have the same limit. */
+const policies = new WeakMap<Rule, { limit: number; header: string }>();
+
+function policyHeader(rule: Rule, limit: number): string {
+  const last = policies.get(rule);
+  if (last?.limit === limit) return last.header;
+  const header = `"${rule.name}";q=${limit}${policyParameters(rule)}`;
+  if (!rule.calendar) policies.set(rule, { limit, header });
+  return header;
+}
+
 function quotaHeaders(
   rule: Rule,
   quota: Omit<Quota, 'rule'>,
@@ -59,7 +76,7 @@ function quotaHeaders(
   const resets = rule.algorithm !== 'concurrency';
   if (style === 'ietf' || style === 'both') {
     headers.ratelimit = `"${rule.name}";r=${quota.remaining}${resets ? `;t=${resetSeconds}` : ''}`;
-    headers['ratelimit-policy'] = `"${rule.name}";q=${quota.limit}${policyParameters(rule)}`;
+    headers['ratelimit-policy'] = policyHeader(rule, quota.limit);
   }
   if (style === 'legacy' || style === 'both') {
     headers['x-ratelimit-limit'] = `${quota.limit}`;
@@ -111,7 +128,7 @@ const TITLES = {
   429: { problem: 'Too Many Requests', page: 'Too many requests' },
 };
 
-function refusalOf(status: 403 | 429, detail: string, accept: string | undefined, more?: object): Answer['refusal'] {
+function refusalOf(status: 403 | 429, detail: string, accept: string | undefined, more?: object): Refusal {
   const { problem, page } = TITLES[status];
   if (prefersHtml(accept)) return { status, contentType: 'text/html; charset=utf-8', body: refusalPage(page, detail) };
   return { status, contentType: PROBLEM_JSON, body: JSON.stringify({ title: problem, status, detail, ...more }) };

@@ -10,19 +10,21 @@ import { figure, printTable } from '../table.mjs';
 import { measure, RULE } from './load.mjs';
 
 const GROUPS = {
-  express: ['bare', 'headgate', 'headgate-adaptive', 'peer', 'peer-pipelined'],
+  express: ['stock', 'bare', 'headgate', 'headgate-adaptive', 'peer', 'peer-pipelined'],
   fastify: ['bare', 'headgate', 'headgate-adaptive', 'peer', 'peer-pipelined'],
   check: ['bare', 'headgate'],
 };
 const TITLES = { express: 'Express', fastify: 'Fastify', check: "The daemon's `/v1/check`" };
 const PEERS = { express: 'express-rate-limit and rate-limit-redis', fastify: '@fastify/rate-limit' };
 const LABELS = {
+  stock: 'no limiter, and no dictionary mode',
   bare: 'no limiter',
   headgate: 'Headgate',
   'headgate-adaptive': 'Headgate, with the admission queue',
   peer: 'PEER',
   'peer-pipelined': 'PEER, auto-pipelined',
 };
+const UNLIMITED = ['stock', 'bare'];
 const DEFAULTS = { only: Object.keys(GROUPS).join(), rounds: 9, seconds: 1, warmup: 3, connections: 64, clients: 1000 };
 const { values } = parseArgs({
   options: Object.fromEntries(Object.keys(DEFAULTS).map((name) => [name, { type: 'string' }])),
@@ -46,7 +48,7 @@ async function requireRedisDecisions(redis, name, work) {
   const scripts = async () => Number(/evalsha:calls=(\d+)/.exec(await redis.client.info('commandstats'))?.[1] ?? 0);
   const before = await scripts();
   const rate = await work();
-  const least = name === 'bare' ? 0 : (rate * options.seconds) / options.connections / 2;
+  const least = UNLIMITED.includes(name) ? 0 : (rate * options.seconds) / options.connections / 2;
   if ((await scripts()) - before < least) throw new Error(`${name} did not ask Redis`);
   return rate;
 }
@@ -76,9 +78,9 @@ function report(group, rates) {
     server: LABELS[name].replace('PEER', PEERS[group]),
     'requests/s': median(rounds),
     'slowest to fastest round': `${figure(Math.min(...rounds))} to ${figure(Math.max(...rounds))}`,
-    'added µs a request': name === 'bare' ? '' : addedMicros(name).toFixed(1),
+    'added µs a request': UNLIMITED.includes(name) ? '' : addedMicros(name).toFixed(1),
     ...(peers[0] && {
-      "of the best peer's": name === 'bare' ? '' : `${Math.round((100 * addedMicros(name)) / bestPeer)}%`,
+      "of the best peer's": UNLIMITED.includes(name) ? '' : `${Math.round((100 * addedMicros(name)) / bestPeer)}%`,
     }),
   }));
   printTable(TITLES[group], rows);

@@ -7,6 +7,7 @@ import { rateLimit as expressRateLimit } from 'express-rate-limit';
 import Fastify from 'fastify';
 import { Redis } from 'ioredis';
 import { RedisStore } from 'rate-limit-redis';
+import { useDictionaryMode } from '../../dist/http/middleware/dictionary-mode.js';
 import { rateLimit as forExpress } from '../../dist/http/middleware/express.js';
 import { rateLimit as forFastify } from '../../dist/http/middleware/fastify.js';
 import { createLimiter } from '../../dist/limiter/index.js';
@@ -39,7 +40,13 @@ async function serveFastify(prepare) {
   await app.get('/', async () => HELLO).listen(address);
 }
 
-const expressOurs = async () => serveExpress(forExpress(await limiter(), { trustedProxies }));
+/** Headgate's middleware speeds Express up in this way. The others get the same, so that each shows its own cost. */
+function dictionaryMode(request, response, next) {
+  useDictionaryMode(request, response);
+  next();
+}
+
+const expressOurs = async () => serveExpress(dictionaryMode, forExpress(await limiter(), { trustedProxies }));
 
 const fastifyOurs = () =>
   serveFastify(async (app) => app.addHook('onRequest', forFastify(await limiter(), { trustedProxies })));
@@ -48,6 +55,7 @@ function expressPeer() {
   const client = redis();
   const store = new RedisStore({ sendCommand: (command, ...args) => client[command.toLowerCase()](...args) });
   serveExpress(
+    dictionaryMode,
     expressRateLimit({ windowMs: 60_000, limit: LIMIT, standardHeaders: 'draft-8', legacyHeaders: false, store }),
   );
 }
@@ -67,7 +75,8 @@ function echo(request, response) {
 }
 
 await {
-  'express-bare': () => serveExpress(),
+  'express-stock': () => serveExpress(),
+  'express-bare': () => serveExpress(dictionaryMode),
   'express-headgate': expressOurs,
   'express-headgate-adaptive': expressOurs,
   'express-peer': expressPeer,

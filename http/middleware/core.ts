@@ -96,12 +96,18 @@ function readOptions<Request>(options: MiddlewareOptions<Request>, extraHooks: s
   });
 }
 
-function warnOfIgnoredCost(limiter: Limiter): void {
-  limiter.warn(
-    'HEADGATE_CHECKED_TWICE',
-    'An earlier rateLimit had charged every rule of a request, so the `cost` of the second had no effect. Give the ' +
-      'cost to the first, or have the first `skip` the requests that the second is for.',
-  );
+/** Picks the claims that a later middleware on a request charges. */
+function unchargedOf(limiter: Limiter, charges: RequestCharges, earlierCost: Cost): (claims: Claim[]) => Claim[] {
+  return (claims) => {
+    const left = charges.uncharged(claims);
+    if (left.length > 0 || claims.length === 0 || charges.cost === earlierCost) return left;
+    limiter.warn(
+      'HEADGATE_CHECKED_TWICE',
+      'An earlier rateLimit had charged every rule of a request, so the `cost` of the second had no effect. Give the ' +
+        'cost to the first, or have the first `skip` the requests that the second is for.',
+    );
+    return left;
+  };
 }
 
 /** `extraHooks` names the function options that only this framework's middleware has. */
@@ -132,8 +138,7 @@ export function createRequestCheck<Request>(
     const scrape = isDaemonScrape(limiter, http);
     if ((scrape && (await scrape)) || (options.skip && (await options.skip(request)))) return undefined;
     const charges = RequestCharges.of(limiter, request as object, rawRequest);
-    if (charges.middlewares.includes(check)) return undefined;
-    charges.middlewares.push(check);
+    if (!charges.meets(check)) return undefined;
 
     const earlier = charges.attributes;
     const attributes = earlier ? { ...earlier, ...ownIdentity(http) } : identify(http);
@@ -145,16 +150,11 @@ export function createRequestCheck<Request>(
     const earlierCost = charges.cost;
     charges.attributes = attributes;
     charges.cost = typeof cost === 'function' ? await cost(request) : (cost ?? earlierCost);
-    const uncharged = (claims: Claim[]): Claim[] => {
-      const left = charges.uncharged(claims);
-      if (left.length === 0 && claims.length > 0 && charges.cost !== earlierCost) warnOfIgnoredCost(limiter);
-      return left;
-    };
     const begun = await limiter.begin(attributes, {
       cost: charges.cost,
       connection,
       route,
-      [SELECT_CLAIMS]: earlier && uncharged,
+      [SELECT_CLAIMS]: earlier && unchargedOf(limiter, charges, earlierCost),
     });
     const { decision, run } = begun;
     const end = new RequestEnd(limiter, begun);

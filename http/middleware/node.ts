@@ -6,6 +6,7 @@ import type { Limiter } from '../../limiter/limiter.ts';
 import type { Begun } from '../../limiter/request.ts';
 import { describeRequest } from '../identity.ts';
 import { createRequestCheck, type MiddlewareOptions } from './core.ts';
+import { useDictionaryMode } from './dictionary-mode.ts';
 import { followResponse } from './response-end.ts';
 
 export interface NodeOptions<Request, Response> extends MiddlewareOptions<Request> {
@@ -44,6 +45,7 @@ export function createNodeHandler<Request extends IncomingMessage, Response exte
   return async (request, response, target, route) => {
     if (first) warnOfUpgrades(limiter, request);
     first = false;
+    useDictionaryMode(request, response);
     const result = await check(request, request, describeRequest(request, target), {
       connection: request.socket,
       route,

@@ -14,6 +14,10 @@ export type Settlement = Pick<EndOptions, 'cost' | 'outcome'>;
 const remainingIn = (decision: Decision): number => (decision.quota ?? decision).remaining;
 const isEmpty = (headers: Answer['headers']): boolean => Object.keys(headers).length === 0;
 
+const NONE: readonly never[] = [];
+/** A push would reserve room for 17 items, where most requests have one. */
+const appended = <Item>(list: readonly Item[], item: Item): Item[] => (list.length > 0 ? [...list, item] : [item]);
+
 /** A request's property, with one entry for each limiter that has seen it. A WeakMap would cost more than the decision. */
 const CHARGES = Symbol('headgate charges');
 type Charged = object & { [CHARGES]?: RequestCharges[] };
@@ -28,27 +32,33 @@ export async function settle(request: object, settlement: Settlement): Promise<v
 
 /** What the middlewares that a request has passed have learned of it, and charged it. */
 export class RequestCharges {
-  readonly middlewares: unknown[] = [];
   attributes: Attributes | undefined;
   cost: Cost = 1;
   readonly #limiter: Limiter;
-  readonly #steps: { decision: Decision; end: RequestEnd }[] = [];
+  #middlewares: readonly unknown[] = NONE;
+  #steps: readonly { decision: Decision; end: RequestEnd }[] = NONE;
   #outcome: Settlement['outcome'];
   #shown: { decision: Decision; headers: Answer['headers'] } | undefined;
 
   /** `request` is the framework's object, and `rawRequest` the one that it wraps. Either finds the same charges. */
   static of(limiter: Limiter, request: Charged, rawRequest: Charged): RequestCharges {
-    const all = rawRequest[CHARGES] ?? request[CHARGES] ?? [];
-    rawRequest[CHARGES] = request[CHARGES] = all;
-    const known = all.find((charges) => charges.#limiter === limiter);
-    if (known) return known;
-    const charges = new RequestCharges(limiter);
-    all.push(charges);
+    const all = rawRequest[CHARGES] ?? request[CHARGES];
+    const known = all?.find((charges) => charges.#limiter === limiter);
+    const charges = known ?? new RequestCharges(limiter);
+    if (!known) all?.push(charges);
+    rawRequest[CHARGES] = request[CHARGES] = all ?? [charges];
     return charges;
   }
 
   private constructor(limiter: Limiter) {
     this.#limiter = limiter;
+  }
+
+  /** False when the request has met this middleware before. */
+  meets(middleware: unknown): boolean {
+    if (this.#middlewares.includes(middleware)) return false;
+    this.#middlewares = appended(this.#middlewares, middleware);
+    return true;
   }
 
   /** The claims that are not charged yet. Where a rule's key has changed, the old key gets its charge back. */
@@ -73,7 +83,7 @@ export class RequestCharges {
     // The 429 is no failure of the client's, nor the 403. An outcome that the app has reported stands.
     if (!decision.allowed) for (const step of this.#steps) step.end.outcome ??= 'ignore';
     end.outcome = this.#outcome;
-    this.#steps.push({ decision, end });
+    this.#steps = appended(this.#steps, { decision, end });
     if (shown && decision.allowed && !isEmpty(shown.headers)) {
       if (isEmpty(headers) || remainingIn(shown.decision) <= remainingIn(decision)) return shown.headers;
     }

@@ -19,10 +19,8 @@ export interface BatcherEvents extends ReplyListener {
 const MAX_IN_FLIGHT = 16;
 // About a million checks.
 const MAX_WAITING = 8192;
-// A server that sent all of a turn's checks at its end would then stand idle until Redis answered.
-const HEAD_START_CHECKS = 16;
-// A smaller batch would cost Redis more for the call than for its checks.
-const MIN_SPLIT_CHECKS = 32;
+// Node and Redis work at once only if a batch leaves before the turn's end. A smaller one is not worth its own call.
+const EARLY_CHECKS = 32;
 /** For operations that this process can never apply, so that nothing is kept to be charged later. */
 const ABANDONED: Delivery = { serial: 0, ran: true };
 
@@ -112,7 +110,7 @@ export class Batcher {
       this.#seal();
       this.#send(false);
     } else if (this.#splitAt === 0) {
-      const early = this.#inFlight.length === 0 && batch.size === (this.#lastSize === 1 ? 1 : HEAD_START_CHECKS);
+      const early = this.#inFlight.length === 0 && batch.size === (this.#lastSize === 1 ? 1 : EARLY_CHECKS);
       // After the current callback, so that checks made in one go still travel together.
       if (early) nextTick(this.#sendAll);
       else this.#schedule();
@@ -183,7 +181,7 @@ export class Batcher {
         if (typeof reply === 'number') this.#waiting.unshift(batch);
         const ranAtMs = typeof reply === 'number' ? reply : batch.decode(reply, this.#events, askedAtMs);
         this.#offsetMs = ranAtMs - askedAtMs;
-        if (batch.size >= MIN_SPLIT_CHECKS) this.#split(batch);
+        if (batch.size >= EARLY_CHECKS) this.#split(batch);
         this.#send(!this.#scheduled && this.#splitAt === 0);
       },
       (error: unknown) => {
@@ -204,7 +202,7 @@ export class Batcher {
   #split(answered: Batch): void {
     if (this.#splitAt > 0) return;
     const checks = this.#inFlight.reduce((sum, { size }) => sum + size, answered.size + (this.#filling?.size ?? 0));
-    this.#splitAt = Math.max(MIN_SPLIT_CHECKS, Math.ceil(checks / 2));
+    this.#splitAt = Math.max(EARLY_CHECKS, Math.ceil(checks / 2));
     nextTick(this.#endSplit);
   }
 

@@ -1,10 +1,12 @@
-// What is particular to Nest, Koa and Fetch. middleware.test.js has what all frameworks share.
+// What is particular to Express, Nest, Koa and Fetch. middleware.test.js has what all frameworks share.
 import { createServer, get } from 'node:http';
 import Router from '@koa/router';
 import { HttpException, UseGuards } from '@nestjs/common';
+import express from 'express';
 import Koa from 'koa';
 import { describe, expect, test, vi } from 'vitest';
 import { DEFAULT_IDENTITY } from '../../config/rule.ts';
+import { rateLimit as forExpress } from '../../http/middleware/express.ts';
 import { rateLimit as forFetch } from '../../http/middleware/fetch.ts';
 import { rateLimit as forKoa } from '../../http/middleware/koa.ts';
 import { rateLimit as forNest } from '../../http/middleware/nest.ts';
@@ -136,4 +138,15 @@ test("Fetch: a refusal keeps a status of the app's own, and a missing handler is
   const onRefused = () => new Response(null, { status: 503 });
   expect((await forFetch(limiter, ok, { cost: 11, onRefused })(new Request('http://app/'))).status).toBe(503);
   expect(() => forFetch(limiter, {})).toThrow(/request handler/);
+});
+
+test("an Express app keeps its own `locals` and `originalUrl`, also under a mount path", async () => {
+  const { limiter } = await startLimiter([{ ...TEN, adaptive: true }]);
+  const signIn = (_, response, next) => {
+    response.locals.user = 'ann';
+    next();
+  };
+  const shop = express().get('/cart', ({ originalUrl }, response) => response.json({ originalUrl, ...response.locals }));
+  const at = await serve(createServer(express().use(signIn, forExpress(limiter)).use('/shop', shop)));
+  expect((await ask(at, '/shop/cart?x=1')).body).toEqual({ originalUrl: '/shop/cart?x=1', user: 'ann' });
 });
