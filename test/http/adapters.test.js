@@ -140,13 +140,15 @@ test("Fetch: a refusal keeps a status of the app's own, and a missing handler is
   expect(() => forFetch(limiter, {})).toThrow(/request handler/);
 });
 
-test("an Express app keeps its own `locals` and `originalUrl`, also under a mount path", async () => {
+test('an Express app keeps its own `locals` and `originalUrl`, also under a mount path', async () => {
   const { limiter } = await startLimiter([{ ...TEN, adaptive: true }]);
   const signIn = (_, response, next) => {
     response.locals.user = 'ann';
     next();
   };
-  const shop = express().get('/cart', ({ originalUrl }, response) => response.json({ originalUrl, ...response.locals }));
+  const shop = express().get('/cart', ({ originalUrl }, response) =>
+    response.json({ originalUrl, ...response.locals }),
+  );
   const at = await serve(createServer(express().use(signIn, forExpress(limiter)).use('/shop', shop)));
   expect((await ask(at, '/shop/cart?x=1')).body).toEqual({ originalUrl: '/shop/cart?x=1', user: 'ann' });
 });
