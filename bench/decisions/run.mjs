@@ -61,6 +61,7 @@ const cases = {
     const turning = headgate('sliding-window of 1 s', { algorithm: 'sliding-window', window: '1s' });
     return speed('70,000 keys, 200 callers', [...exact, turning], { rules: [user], keyCount: 70_000, callers: 200 });
   },
+  pool: () => speed('70,000 keys, 64 callers', [exact[2]], { rules: [user], keyCount: 70_000, callers: 64 }),
   hot: () => {
     const leased = headgate('token-bucket, leased', { algorithm: 'token-bucket', lease: '50ms' });
     return speed('One hot key, 200 callers', [...exact, leased], {
