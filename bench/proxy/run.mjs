@@ -12,13 +12,14 @@ import { median } from '../statistics.mjs';
 
 const { values } = parseArgs({
   options: {
-    rounds: { type: 'string', default: '5' },
+    rounds: { type: 'string', default: '7' },
     seconds: { type: 'string', default: '1' },
     yes: { type: 'boolean' },
   },
 });
 const WARM_UP_SECONDS = 3;
 const SPARSE_PAUSE_MS = 10;
+const LATENCY_ROUNDS = 3;
 const LATENCY_MS = 400;
 
 /** The times of requests sent one at a time. */
@@ -61,8 +62,11 @@ try {
   const load = { clients: 1000, connections: 64, seconds: Number(values.seconds) };
   for (const { port } of contenders) await measure(port, { ...load, seconds: WARM_UP_SECONDS });
   for (let round = 0; round < Number(values.rounds); round++) {
+    for (const each of contenders) each.rates.push(Math.round(await measure(each.port, load)));
+  }
+  // Last, because another client's requests make V8 compile again, which would land in the next round's rate.
+  for (let round = 0; round < LATENCY_ROUNDS; round++) {
     for (const each of contenders) {
-      each.rates.push(Math.round(await measure(each.port, load)));
       each.steady.push(...(await timesOf(each, 0)));
       each.sparse.push(...(await timesOf(each, SPARSE_PAUSE_MS)));
     }
