@@ -50,6 +50,18 @@ export interface ExchangeOptions {
 
 type Controller = Dispatcher.DispatchController;
 
+let atEndOfTurn: (() => void)[] = [];
+
+/** Like `setImmediate`, but with nothing between the callbacks: a peer that they all write to then wakes only once. */
+function endTurnWith(callback: () => void): void {
+  if (atEndOfTurn.push(callback) > 1) return;
+  setImmediate(() => {
+    const callbacks = atEndOfTurn;
+    atEndOfTurn = [];
+    for (const each of callbacks) each();
+  });
+}
+
 export class Exchange implements Dispatcher.DispatchHandler {
   readonly #options: ExchangeOptions;
   readonly #startedMs = performance.now();
@@ -98,20 +110,17 @@ export class Exchange implements Dispatcher.DispatchHandler {
       if (status === 103) this.#sendEarlyHints(controller, headers);
       return;
     }
-    const fields = responseHeaders(controller.rawHeaders as Buffer[], headers.connection, addedHeaders);
+    const fields = responseHeaders(controller.rawHeaders as Buffer[], headers, addedHeaders);
     response.writeHead(status, /^[ -~]*$/.test(statusText) ? statusText : undefined, fields);
     this.#state = 'answering';
     this.#corked = true;
     request.socket.cork();
-    setImmediate(() => this.#uncork(headers));
+    endTurnWith(() => this.#uncork(headers));
     // These have no body even when they state a length, which undici takes for an error.
     if (status === 204 || status === 304) this.onResponseEnd(controller, {});
   }
 
-  /**
-   * Sends what came in one turn of the event loop with the headers, which for most responses is all there is. The
-   * turn's answers thus leave together, and a web server in front wakes once for them and not once for each.
-   */
+  /** Sends what came in the same turn of the event loop as the headers, which for most responses is all there is. */
   #uncork(headers: IncomingHttpHeaders): void {
     const { request, response } = this.#options;
     this.#corked = false;
@@ -129,7 +138,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
   #sendEarlyHints(controller: Controller, headers: IncomingHttpHeaders): void {
     const { request, response } = this.#options;
     if (request.httpVersion === '1.0') return;
-    const fields = responseHeaders(controller.rawHeaders as Buffer[], headers.connection, {});
+    const fields = responseHeaders(controller.rawHeaders as Buffer[], headers, {});
     response.socket?.write(headOf('103 Early Hints', fields), 'latin1');
   }
 
@@ -163,7 +172,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     const client = request.socket;
     this.#finish();
     events.streaming(true);
-    const fields = responseHeaders(controller.rawHeaders as Buffer[], headers.connection, addedHeaders);
+    const fields = responseHeaders(controller.rawHeaders as Buffer[], headers, addedHeaders);
     fields.push('Connection', 'Upgrade', 'Upgrade', String(headers.upgrade));
     client.write(headOf('101 Switching Protocols', fields), 'latin1');
     if (client.destroyed) app.destroy();

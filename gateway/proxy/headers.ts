@@ -1,6 +1,7 @@
 // The headers that cross the proxy, by RFC 9110 section 7.6 and RFC 7239. Lists are flat, as in Node's `rawHeaders`,
 // so that order, letter case and repeated fields survive.
-import type { IncomingMessage } from 'node:http';
+import type { IncomingHttpHeaders, IncomingMessage } from 'node:http';
+import { util } from 'undici';
 
 const HOP_BY_HOP = new Set([
   'connection',
@@ -74,20 +75,21 @@ export function requestHeaders(request: IncomingMessage, host: string | undefine
   return fields;
 }
 
-/** `added` are the proxy's own headers, such as `RateLimit`. */
+/** `parsed` is what undici made of `raw`. `added` are the proxy's own headers, such as `RateLimit`. */
 export function responseHeaders(
-  raw: readonly (Buffer | string)[],
-  connection: string | string[] | undefined,
+  raw: readonly Buffer[],
+  parsed: IncomingHttpHeaders,
   added: Record<string, string>,
 ): string[] {
-  const named = connectionOptions(connection);
+  const named = connectionOptions(parsed.connection);
   const fields: string[] = [];
   let length: string[] | undefined;
   for (let i = 0; i < raw.length; i += 2) {
-    const name = (raw[i] as Buffer).toString('latin1');
-    const lower = name.toLowerCase();
+    const lower = util.headerNameToString(raw[i] as Buffer);
     if (HOP_BY_HOP.has(lower) || named?.includes(lower)) continue;
-    const value = (raw[i + 1] as Buffer).toString('latin1');
+    const name = (raw[i] as Buffer).toString('latin1');
+    const decoded = parsed[lower];
+    const value = typeof decoded === 'string' ? decoded : (raw[i + 1] as Buffer).toString('latin1');
     if (lower === 'content-length') length = [name, value];
     else fields.push(name, value);
   }

@@ -129,6 +129,22 @@ test('an answer that breaks off is seen to be incomplete', async () => {
   expect([client.received.endsWith('half\r\n'), slots]).toEqual([true, ['ignore']]);
 });
 
+test('so is one that turns to nonsense in the packet that began it', async () => {
+  const app = await startRawApp(() => 'HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n4\r\nhalf\r\nzz\r\n');
+  const { port, results } = await startProxy(app);
+  const client = rawClient(port, GET);
+  await client.closed;
+  expect([client.received, results]).toEqual([expect.stringMatching(/^HTTP\/1.1 200.*half\r\n$/s), ['broken']]);
+});
+
+test('a connection that is left idle after its answer is closed', async () => {
+  const { port, server } = await startProxy(await startRawApp(() => OK));
+  server.timeout = 1000;
+  const client = rawClient(port, GET);
+  await client.closed;
+  expect(client.received).toMatch(/Connection: keep-alive.*ok$/s);
+});
+
 test.each([
   ['GET', 200, 3],
   ['POST', 502, 2],
