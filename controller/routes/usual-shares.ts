@@ -1,17 +1,15 @@
 // Each route's usual share of the work: an exponential moving average of its demand in calm times.
 //
-//   share = 0.9 × its part of the usual work + 0.1 / routes
-//
 // An average over all times would make a flood usual within minutes. A launch looks just like a flood, though, so in
-// overload the shares still move, over hours. The floors come out of a fixed tenth, so more routes buy no more.
+// overload the shares still move, over hours.
 import { sum } from '../../config/numbers.ts';
+import { flooredShares } from '../../store/routes/shares.ts';
 import type { Route } from './route.ts';
 
 const CALM_MEMORY_MS = 3_600_000;
 const OVERLOAD_MEMORY_MS = 4 * 3_600_000;
 /** The first moments of a flood look calm, so a span counts only when the next one was calm too. */
 const SPAN_MS = 1000;
-const FLOORS = 0.1;
 /** Equal shares weigh as much as this much history. */
 const PRIOR_COST = 10;
 
@@ -36,7 +34,5 @@ export function learnUsual(routes: Route[], demands: number[], elapsedMs: number
 
 /** They add up to 1. `works` has each route's work for one unit of cost. */
 export function sharesOf(routes: Route[], works: number[]): number[] {
-  const usualWork = routes.map(({ usual }, index) => usual * (works[index] ?? 1));
-  const total = sum(usualWork) + PRIOR_COST;
-  return usualWork.map((work) => ((1 - FLOORS) * (work + PRIOR_COST / routes.length)) / total + FLOORS / routes.length);
+  return flooredShares(routes.map(({ usual }, index) => usual * (works[index] ?? 1) + PRIOR_COST / routes.length));
 }

@@ -1,6 +1,6 @@
 // One rule's routes in this process: which one a request belongs to, and what share of the work each usually is.
-import { sum } from '../../config/numbers.ts';
 import { OTHER_ROUTES, type RouteUsage } from '../../store/routes/reports.ts';
+import { flooredShares, floorOf } from '../../store/routes/shares.ts';
 import type { LearnedRoute } from '../../store/routes/tables.ts';
 import { Classifier } from './classifier.ts';
 import type { Route } from './route.ts';
@@ -10,8 +10,6 @@ import { tokensOf, tokensOfName } from './shape.ts';
 const CALM_MEMORY_MS = 300_000;
 const OVERLOAD_MEMORY_MS = 6 * 3_600_000;
 const OVERLOAD_DENIED = 0.02;
-/** No route weighs less than an equal part of this, so more routes do not get more of it. */
-const FLOOR = 0.1;
 /** The fleet's shares count for as much as this many requests seen here. */
 const FLEET_PRIOR = 200;
 /** The fleet also lists rare routes that some process has not merged yet. Those are not taken over. */
@@ -77,7 +75,7 @@ export class RouteTable {
   }
 
   weightOf(route: Route): number {
-    return route.weight ?? FLOOR / this.routes.size;
+    return route.weight ?? floorOf(this.routes.size);
   }
 
   /** True if a route has under half its usual share of the work that is being asked for, because others have grown. */
@@ -156,7 +154,7 @@ export class RouteTable {
 
   #weigh(): void {
     const trust = this.#fleet.length === 0 ? 0 : FLEET_PRIOR / (FLEET_PRIOR + this.#calmDemand);
-    const works = new Map<Route, number>();
+    const works: number[] = [];
     let [work, requests] = [0, 0];
     for (const route of this.routes) {
       const fleetDemand = route.fleet ? route.fleet.share / route.fleet.work : 0;
@@ -164,15 +162,12 @@ export class RouteTable {
       // A route that has become costlier has grown too, and gets no larger share for it.
       if (!this.#wasOverloaded && route.measured) route.usualUnitMs = this.unitMsOf(route);
       const own = demand * (route.usualUnitMs ?? this.unitMsOf(route));
-      works.set(route, own);
+      works.push(own);
       work += own;
       requests += demand / route.meanCost;
     }
-    const { size } = this.routes;
-    // A floor that was added to every share would tilt a general spike toward the cheap routes.
-    const floored = (own: number): number => Math.max(work > 0 ? own / work : 0, FLOOR / size);
-    const total = sum([...works.values()].map(floored));
-    for (const [route, own] of works) route.weight = floored(own) / total;
+    const weights = flooredShares(works);
+    for (const [index, route] of [...this.routes].entries()) route.weight = weights[index];
     if (work > 0 && !this.#wasOverloaded) this.usualMs = work / requests;
   }
 }
