@@ -37,8 +37,10 @@ const UNREPORTED_MS = 10_000;
 const SCALE_RETURNS_MS = 600_000;
 /** In overload, a route must have this share of the demand to enter the table, so that made-up ones stay out. */
 const HEAVY_HITTER = 0.05;
-/** A route with less usual cost than this, and less in a second, leaves the table. */
+/** A route with less than this in a second, and less than this part of the usual cost, leaves the table. */
 const NEGLIGIBLE = 0.01;
+/** It stays if it has come more than once. A slug does not, since it soon merges into a wildcard. */
+const REPEATED = 1.5;
 
 export function recallTable(memory: unknown): RouteTable {
   const other = newRoute(OTHER_ROUTES);
@@ -62,7 +64,8 @@ export function recallTable(memory: unknown): RouteTable {
 
 /** Makes room for the busiest new routes by dropping those that matter least, as in the Space-Saving algorithm. */
 function admit(routes: Route[], usage: RouteUsage[], calm: boolean): Route[] {
-  const kept = routes.filter(({ usual, demand }, i) => i === 0 || usual >= NEGLIGIBLE || demand >= NEGLIGIBLE);
+  const least = Math.min(REPEATED, NEGLIGIBLE * sum(routes.map(({ usual }) => usual)));
+  const kept = routes.filter(({ usual, demand }, i) => i === 0 || usual > least || demand >= NEGLIGIBLE);
   const known = new Set(kept.map(({ route }) => route));
   const unknown = new Map<string, number>();
   for (const { route, served, denied } of usage) {

@@ -49,6 +49,8 @@ const MAX_FALL = 2;
 const UNKNOWN_WORK = 3;
 /** A route has grown when its share of the demand is this far over twice its usual one. */
 const GROWN_SHARE = 0.1;
+/** With less usual traffic than this, routes that have only just appeared would all seem to have grown. */
+const MIN_HISTORY = 100;
 
 export function learnTime(route: Route, { calmCost = 0, calmMs = 0 }: RouteUsage, calm: boolean): void {
   if (calmCost === 0 || calmMs === 0 || (!calm && route.calmCost >= TIMED_COST / 10)) return;
@@ -85,7 +87,7 @@ export function worksOf(routes: Route[], byCpu: boolean): number[] {
   return weigh(routes, ({ calmCost, factor, variance, usual, demand }) => {
     if (calmCost > 0 && !byCpu) return 1;
     const grown = usual === 0 || demand / allDemand > (2 * usual) / allUsual + GROWN_SHARE;
-    return Math.max(factor, Math.min(Math.sqrt(variance), grown ? UNKNOWN_WORK : 1));
+    return Math.max(factor, Math.min(Math.sqrt(variance), grown && allUsual > MIN_HISTORY ? UNKNOWN_WORK : 1));
   });
 }
 
