@@ -27,7 +27,7 @@ export interface Level {
 const HOTTER = 0.15;
 const FOLLOWED = 8;
 const LEAD_GAIN = 0.25;
-const NOISE_GAIN = 0.05;
+const NOISE_GAIN = 0.15;
 const FIRST_NOISE = 0.06 ** 2;
 const MIN_NOISE = 0.036 ** 2;
 /** In standard deviations of one reading: a smoothed lead counts from the first of these, and fully from the second. */
@@ -66,17 +66,20 @@ export function levelOf(survey: Survey, before: HotNodes, scale: number, guarded
     const expected = known.get(node) ?? unknownLead;
     const miss = (reading.value - average.value) / unit - expected;
     const jumped = !guarded && Math.abs(miss) > chance;
-    return { node, reading, miss, lead: expected + (jumped ? 1 : LEAD_GAIN) * miss, counts: jumped || known.has(node) };
+    const lead = expected + (jumped ? 1 : LEAD_GAIN) * miss;
+    // Were a node chosen by the very reading that is then used, the level would be too high on average.
+    const shown = jumped ? lead : known.get(node);
+    return { node, reading, miss, lead, shown };
   });
   nodes.sort((a, b) => b.lead - a.lead);
-  const misses = nodes.filter(({ node }) => known.has(node)).map(({ miss }) => Math.min(miss ** 2, 4 * before.noise));
+  const largest = (JUMP * deviation) ** 2;
+  const misses = nodes.filter(({ node }) => known.has(node)).map(({ miss }) => Math.min(miss ** 2, largest));
   const noise = before.noise + (misses.length > 0 ? NOISE_GAIN * (mean(misses) - before.noise) : 0);
   const leads = nodes.slice(0, FOLLOWED).map(({ node, lead }): [string, number] => [node, Number(lead.toFixed(3))]);
 
-  const counting = nodes.filter(({ counts }) => counts);
-  const most = counting[0]?.lead ?? 0;
+  const most = Math.max(0, ...nodes.map(({ shown = 0 }) => shown));
   const weight = clamp((most / deviation - DOUBTFUL_LEAD) / (SURE_LEAD - DOUBTFUL_LEAD), 0, 1);
-  const leaders = counting.filter(({ lead }) => lead >= most - deviation).map(({ reading }) => reading);
+  const leaders = nodes.filter(({ shown = 0 }) => shown >= most - deviation).map(({ reading }) => reading);
   const blend = (field: keyof Reading): number =>
     average[field] + (weight > 0 ? weight * mean(leaders.map((reading) => reading[field] - average[field])) : 0);
   return { reading: { value: Math.max(0, blend('value')), atMs: blend('atMs') }, gap, hot: { leads, noise } };
