@@ -55,8 +55,9 @@ export function isOtherWork(
   if (point.rate === 0 && value > target) return true;
   if (congested || demand > NEAR * ceiling || value < NEAR * target) return false;
   if (usual.ms <= START_MS) return ignoredMs < START_MS;
-  // By the utilisation law, traffic takes at most the usual reading × demand / the usual rate.
+  // By the utilisation law, traffic takes at most the usual reading × its growth. One tick's chance is no growth.
+  const steady = demand <= roomFor(usual.rate);
   const usualBusy = busyAt(line, usual.rate) + Math.sqrt(varianceAt(line, usual.rate));
-  const light = (usualBusy * demand) / usual.rate < lightOf(seen);
-  return light || (demand <= roomFor(usual.rate) && ignoredMs < BLIP_MS && deviationsOf(line, point) > SURPRISE);
+  const light = usualBusy * (steady ? 1 : demand / usual.rate) < lightOf(seen);
+  return light || (steady && ignoredMs < BLIP_MS && deviationsOf(line, point) > SURPRISE);
 }

@@ -32,6 +32,8 @@ const MIN_READINGS = 10;
 const MAX_READINGS = 240;
 /** Chance is allowed this many standard deviations. */
 const DEVIATIONS = 3;
+/** A slope needs fewer, since clipped readings and errors in the rates already make it too flat. */
+const SLOPE_DEVIATIONS = 1.5;
 
 /** As if the signal had been seen to follow rates of about `rate` along `line`. */
 export function usualAlong(line: Line, rate: number): Usual {
@@ -66,7 +68,7 @@ export const forgetUsual = (usual: Usual, spanMs: number): Usual => ({ ...usual,
 export function leastCost({ fit: { count, rateVariance, busyVariance, covariance } }: Usual): number {
   if (count < MIN_READINGS || rateVariance <= 0) return 0;
   const slope = covariance / rateVariance;
-  return slope - DEVIATIONS * Math.sqrt(Math.max(0, busyVariance / rateVariance - slope ** 2) / count);
+  return slope - SLOPE_DEVIATIONS * Math.sqrt(Math.max(0, busyVariance / rateVariance - slope ** 2) / count);
 }
 
 /** A limit that random arrivals at `rate` stay under. */

@@ -40,8 +40,9 @@ export function runLoop({
   obeyed = true,
   queued = false,
   alter,
+  seed = 7,
 }) {
-  const random = createRandom(7);
+  const random = createRandom(seed);
   const noise = () => 0.015 * random.normal();
   const rows = [];
   let [limit, memory] = [(rule.limit * 1000) / rule.windowMs, undefined];

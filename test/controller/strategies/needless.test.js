@@ -12,8 +12,10 @@ describe.each([
 ])('%s', (_, queued) => {
   test.each([0.5, 0.65, 0.8, 1])('light traffic is served while a batch job takes %f of the CPU', (job) => {
     const nodes = cpuNode((t, rate) => cpuAt(rate) + (t > 30 && t < 630 ? job : 0));
-    const rows = runLoop({ rule: cpuRule({}, 1000), seconds: 660, offered: () => 120, nodes, queued });
-    expect(refusedShare(rows)).toBe(0);
+    for (const seed of [7, 11, 12]) {
+      const rows = runLoop({ rule: cpuRule({}, 1000), seconds: 660, offered: () => 120, nodes, queued, seed });
+      expect(refusedShare(rows)).toBe(0);
+    }
   });
 
   test('a 1 s blip every 20 s at 40% load refuses nothing', () => {
