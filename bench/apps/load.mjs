@@ -46,8 +46,8 @@ export async function measureCapacity({ port, host }, pathOf, seconds) {
  * Open-loop load: each of `sources`, as `{ rate, pathOf, clients }`, is a Poisson process that waits for no answer.
  * Resolves, once sending has stopped, to a promise for each request's `{ path, atMs, status, ms }`.
  */
-export async function offer(pool, host, sources, seconds) {
-  const random = seeded(3);
+export async function offer(pool, host, sources, seconds, seed) {
+  const random = seeded(seed);
   const total = sources.reduce((sum, { rate }) => sum + rate, 0);
   const startMs = performance.now();
   const requests = [];

@@ -50,9 +50,9 @@ async function printTimeline(app, requests, daemon) {
 /** Light traffic first, for a daemon to learn from, and then the overload. */
 async function trial(app, { port, pid, daemon, stop }, { light, overload }) {
   const pool = poolFor(port);
-  const before = daemon ? await offer(pool, app.host, [light], Number(options.light)) : [];
+  const before = daemon ? await offer(pool, app.host, [light], Number(options.light), 3) : [];
   const cpuMsBefore = cpuMsWithChildren(pid);
-  const requests = await Promise.all(await offer(pool, app.host, overload, seconds));
+  const requests = await Promise.all(await offer(pool, app.host, overload, seconds, 4));
   const cpuMs = cpuMsWithChildren(pid) - cpuMsBefore;
   const calm = await Promise.all(before);
   if (options.timeline) await printTimeline(app, requests, daemon);
