@@ -10,7 +10,6 @@ export const ABLATIONS = {
   'a filter for each delay': ['filter-bank', 'DELAYS_MS', '[0]'],
   'waiting for all likely delays to agree': ['filter-bank', 'RULED_OUT', '0'],
   'draining a backlog': ['saturation', 'DRAIN_DEPTH', '0'],
-  'the threshold after a drain': ['cost-model', 'THRESHOLD_MS', '0'],
   'acting on one reading of a slow signal': ['refresh', 'SLOW_MS', 'Infinity'],
   'following the hottest node': ['hot-nodes', 'DOUBTFUL_LEAD', '1e9', 'SURE_LEAD', '2e9'],
   'the proportional term for levels': ['feedback', 'GAIN', '0'],

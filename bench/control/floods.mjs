@@ -1,5 +1,6 @@
 // Floods of one route, from 40 s to 100 s, beside ordinary traffic at about a third of capacity. Bystanders are the
 // ordinary requests of that time.
+import { createRandom } from './random.mjs';
 import { simulate } from './simulate.mjs';
 
 /** Four one-core nodes, with routes of 3, 6 and 60 ms of CPU. */
@@ -57,6 +58,31 @@ export const FIRST_SPIKE = {
   unscored: 12,
   at: (t) => ({ ...BLOG, routes: [{ name: 'GET /', part: 1, cpu: 1 }], offered: t < 12 ? 13 : 200 }),
 };
+
+/**
+ * WordPress as bench/apps finds it: a third of capacity for 12 s, and then `overload` for 10 s, from some moment between
+ * two ticks. Refusals cost the same machine CPU, its speed wanders, and the first posts each pass for a route.
+ */
+export function wordpress(overload, target, seed) {
+  const random = createRandom(seed);
+  let [posts, slowness] = [0, 0];
+  const routes = [
+    { name: 'GET /', part: 0.15, cpu: 1 },
+    { name: 'GET /page/*', part: 0.08, cpu: 1 },
+    { name: 'GET /?s', part: 0.02, cpu: 2.3 },
+    { name: () => (posts++ < 16 ? `GET /post-${posts}` : 'GET /*'), part: 0.75, cpu: 1 },
+  ];
+  const periods = Array.from({ length: 44 }, (_, period) => {
+    slowness = 0.7 * slowness + 0.06 * random.normal();
+    const usual = { nodes: 1, cores: 2, offered: 18, background: 0.03, refusalCost: 0.001, routes };
+    const lull = period === 24 ? random.between(0, 0.45) : 0;
+    return { ...usual, cost: 0.032 * (1 + slowness), lull, ...(period >= 24 && overload) };
+  });
+  return { ...BLOG_SETTINGS, target, phase: 0.45, noise: 0.01, seconds: 22, unscored: 12, at: (t) => periods[2 * t] };
+}
+
+export const WORDPRESS_SPIKE = { offered: 270 };
+export const WORDPRESS_CRAWLER = { flood: { name: 'GET /?s', rate: 140, cpu: 2.3 } };
 
 /** The shares of the bystanders that got an answer on time, and of all admitted requests that did, and the mean CPU. */
 export async function scoreFlood(scenario, law, seed) {

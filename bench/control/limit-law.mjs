@@ -51,7 +51,8 @@ export class Bucket {
     const work = cost * (route?.work ?? 1);
     const burst = route && Math.max(BURST_REQUESTS * work, this.#depth * route.share);
     const within = route && this.#drain(route.level, route.share * this.limit) + work <= burst;
-    const depth = Math.max(cost, this.#depth) + (within ? this.#depth + this.#maxWork * cost : 0);
+    const gap = this.#depth + 2 * this.#maxWork * cost - Math.max(0, work - cost);
+    const depth = Math.max(cost, this.#depth) + (within ? gap : 0);
     const excess = this.#drain(this.#level, this.limit) + cost - depth;
     if (excess > 1e-9) return excess / this.limit;
     this.#level.used += work;

@@ -3,6 +3,8 @@
 /** Conditions that a scenario's `at(t)` may change. */
 export const USUAL = {
   offered: 2500,
+  /** The seconds at the start of a period in which nothing arrives, for a spike that begins between two ticks. */
+  lull: 0,
   nodes: 4,
   cores: 1,
   cost: 0.004,

@@ -21,6 +21,8 @@ const DEFAULTS = {
   /** The signal is this old, or is refreshed this seldom. Its timestamp shows neither. */
   late: 0,
   refresh: PERIOD,
+  /** When in each period the signal is read. By default each node has a time of its own. */
+  phase: undefined,
   /** The starting limit, as a multiple of the right one. */
   start: 1,
   /** Requests that arrive together, to keep very high rates quick to simulate. */
@@ -133,8 +135,8 @@ export async function simulate(rawScenario, createLaw, seed) {
       onAnswer: undefined,
     });
   };
-  const scheduleArrival = () => {
-    const t = clock.now + (arrivals.exponential() * batch) / (now.offered + (now.flood?.rate ?? 0));
+  const scheduleArrival = (after = clock.now) => {
+    const t = after + (arrivals.exponential() * batch) / (now.offered + (now.flood?.rate ?? 0));
     if (t < row.t + PERIOD) clock.at(t, arrive);
   };
   const arrive = () => {
@@ -151,7 +153,7 @@ export async function simulate(rawScenario, createLaw, seed) {
     while (nodes.length < now.nodes) {
       const node = new ServiceNode(clock, finish);
       agents.push({
-        phase: chance.between(0.05, 1) * PERIOD,
+        phase: scenario.phase ?? chance.between(0.05, 1) * PERIOD,
         sample: createAgent(scenario, chance, clock, node, latencies),
       });
       nodes.push(node);
@@ -165,11 +167,12 @@ export async function simulate(rawScenario, createLaw, seed) {
         if (index < now.nodes && report) reports[index] = report;
       });
     });
-    scheduleArrival();
+    scheduleArrival(row.t + now.lull);
     const t = row.t + PERIOD;
     await clock.runUntil(t);
     while (latencies[0]?.at < t - scenario.refresh - 2) latencies.splice(0, 64);
-    Object.assign(row, { right: rightRate(scenario, now), limit: law.limit, value: reports[0]?.value });
+    const fleetValue = reports.reduce((sum, { value }) => sum + value, 0) / reports.length;
+    Object.assign(row, { right: rightRate(scenario, now), limit: law.limit, value: reports[0]?.value, fleetValue });
     row.verdict = law.tick({ t, served: row.served, denied: row.denied, reports });
   }
   row = undefined;

@@ -22,6 +22,7 @@ import { blamelessRate, isOtherWork, LIGHT } from './other-work.ts';
 import { SLOW_MS } from './refresh.ts';
 import { drainShare, isStillSaturated, onsetOf, saturatedAt } from './saturation.ts';
 import { clamp } from './strategy.ts';
+import { rateBetween } from './traffic.ts';
 import { followUsual, forgetUsual, NO_USUAL, roomFor, type Usual } from './usual.ts';
 
 export interface CostModel extends Proposal {
@@ -31,8 +32,6 @@ export interface CostModel extends Proposal {
   usual: Usual;
   ignoredMs: number;
   lastValue: number;
-  /** The most that the last busy period allows, like TCP's slow start threshold, and for how much longer. */
-  threshold: { rate: number; ms: number };
   /** The work that the lines rest on. */
   evidence: number;
 }
@@ -45,13 +44,12 @@ const MAX_HELD_MS = 16_000;
 const REACH = 10;
 /** A range allows this many standard deviations in the cost. */
 const COST_DEVIATIONS = 1.5;
-const THRESHOLD_MS = 4000;
 
 const SETTLED = { share: 1, held: { ms: 0, busy: 0 }, ignoredMs: 0 };
 
 export function startCostModel(rate: number, target: number): CostModel {
   const lines = DELAYS_MS.map(() => lineThrough(rate, target, REACH));
-  const unknown = { usual: NO_USUAL, lastValue: 0, threshold: { rate: 0, ms: 0 }, evidence: 0 };
+  const unknown = { usual: NO_USUAL, lastValue: 0, evidence: 0 };
   return { ...SETTLED, ...unknown, ceiling: rate, state: 'learning', lines };
 }
 
@@ -106,17 +104,24 @@ function learn(model: CostModel, held: Held, seen: Observation): CostModel {
   const [best] = hypotheses;
   const evidence = Math.round(model.evidence + best.point.rate * best.point.seconds);
   const capacity = capacityOf(best, seen, evidence);
-  const threshold = { ...model.threshold, ms: Math.max(0, model.threshold.ms - (drained ? 0 : held.ms)) };
-  const moved = drained ? moveCeiling(0, [best], seen) : moveCeiling(model.ceiling, hypotheses, seen);
-  const ceiling = threshold.ms > 0 ? Math.min(threshold.rate, moved) : moved;
-  const learned = { lines, evidence, threshold };
-  return { ...model, ...SETTLED, ...learned, ceiling, state: capacity ? 'measured' : 'learning', capacity };
+  const ceiling = drained ? moveCeiling(0, [best], seen) : moveCeiling(model.ceiling, hypotheses, seen);
+  return { ...model, ...SETTLED, lines, evidence, ceiling, state: capacity ? 'measured' : 'learning', capacity };
 }
 
 function drain(model: CostModel, held: Held, seen: Observation): CostModel {
   const [{ point }] = hypothesesOf(model.lines, held, seen);
   const ceiling = Math.min(model.ceiling, ((seen.obeyed ? point.rate : seen.demand) * seen.target) / held.busy);
   return { ...model, ceiling, share: drainShare(model.share, seen), held, state: 'draining' };
+}
+
+/**
+ * Work is counted when it is admitted, and shows in the signal only as it is done. So a reading taken during a pause, or
+ * just after a spike began, makes requests look cheap until the next one makes up for it.
+ */
+function mayMissWork({ line, point }: Hypothesis, ceiling: number, seen: Observation): boolean {
+  const { traffic, toMs, spanMs, demand } = seen;
+  const grown = point.rate > roomFor(rateBetween(traffic, toMs - 2 * spanMs, toMs - spanMs));
+  return grown || (demand < ceiling && deviationsOf(line, point) < -SURPRISE);
 }
 
 function step(model: CostModel, latest: Hypothesis, blameless: boolean, seen: Observation): CostModel {
@@ -129,14 +134,12 @@ function step(model: CostModel, latest: Hypothesis, blameless: boolean, seen: Ob
   if ((blameless && value > seen.target) || isOtherWork(model, latest, seen))
     return { ...model, ...SETTLED, state: 'ignoring', ignoredMs: latest.point.rate > 0 ? model.ignoredMs + spanMs : 0 };
   const onset = seen.queued ? undefined : onsetOf(latest, seen, model.lastValue);
-  if (onset)
-    return drain({ ...model, threshold: { rate: seen.target * model.ceiling, ms: THRESHOLD_MS } }, onset, seen);
-  // One low reading may be a pause, which the next makes up for.
-  const paused =
-    model.held.ms === 0 && seen.demand < model.ceiling && deviationsOf(latest.line, latest.point) < -SURPRISE;
+  // The work that began a busy period may have been admitted during the readings that are held.
+  if (onset) return drain(model, spanMs <= SLOW_MS && held.ms > onset.ms ? held : onset, seen);
   // A full reading shows only the least that the traffic cost.
   const clipped = !seen.queued && value >= saturatedAt(seen.target);
-  const waiting = clipped || (ms < POINT_MS && (paused || (latest.point.rate * ms) / 1000 < POINT_WORK));
+  const little = (latest.point.rate * ms) / 1000 < POINT_WORK;
+  const waiting = clipped || (ms < POINT_MS && (little || mayMissWork(latest, model.ceiling, seen)));
   return waiting ? { ...model, held, state: model.capacity ? 'measured' : 'learning' } : learn(model, held, seen);
 }
 

@@ -37,8 +37,8 @@ export const SURPRISE = 2.5;
 const DRIFT = 0.25;
 /** The standard deviation of a background that nothing is known about. */
 const UNKNOWN_BACKGROUND = 0.07;
-/** How roughly one busy period measures the cost, relative to it. */
-const RESTART_SPREAD = 0.2;
+/** How closely one busy period measures the load at its rate, relative to that load. */
+const RESTART_SPREAD = 0.05;
 const FIRST_NOISE = 0.03 ** 2;
 const NOISE_GAIN = 0.03;
 const LOSS_KEPT = 0.99;
@@ -50,12 +50,14 @@ export function lineThrough(rate: number, target: number, spread: number): Line 
   return { background: 0, cost, ...variances, noise: FIRST_NOISE, loss: 0 };
 }
 
-/** Forgets the cost, and takes the one that puts the line through `point`. */
+/** Forgets the cost, and puts the line through `point`. What is later learned of the background turns it about there. */
 export function restartAt(line: Line, { rate, busy }: Point): Line {
   if (rate === 0) return line;
   const background = Math.min(line.background, busy / 2);
-  const { cost, ...fresh } = lineThrough(rate, busy - background, RESTART_SPREAD);
-  return { ...fresh, cost, background, noise: line.noise, loss: line.loss };
+  const fresh = lineThrough(rate, busy - background, RESTART_SPREAD);
+  const covariance = -fresh.backgroundVariance / rate;
+  const costVariance = fresh.costVariance - covariance / rate;
+  return { ...fresh, background, costVariance, covariance, noise: line.noise, loss: line.loss };
 }
 
 export const busyAt = (line: Line, rate: number): number => line.background + line.cost * rate;

@@ -60,10 +60,12 @@ describe.each([
     expect(Math.abs(mean(between(rows, 16), 'value') - 0.8)).toBeLessThan(0.08);
   });
 
-  test('steady traffic whose cost grows past capacity is cut, and stays cut', async () => {
-    const scenario = { seconds: 60, at: (t) => ({ offered: 400, cost: t < 20 ? 0.004 : 0.012 }) };
-    const { rows } = await simulate(scenario, law, 21);
+  test.each(SEEDS)('steady traffic whose cost grows past capacity is cut, and stays cut (seed %i)', async (seed) => {
+    const scenario = { seconds: 90, at: (t) => ({ offered: 400, cost: t < 20 ? 0.004 : 0.012 }) };
+    const { rows } = await simulate(scenario, law, seed);
     expect(total(between(rows, 30), 'late')).toBe(0);
+    expect(Math.abs(mean(between(rows, 50, 60), 'fleetValue') - 0.8)).toBeLessThan(0.03);
+    // Nodes compete for the limit's tokens, so one node's readings scatter by 0.15 and need a longer mean.
     expect(Math.abs(mean(between(rows, 50), 'value') - 0.8)).toBeLessThan(0.05);
   });
 

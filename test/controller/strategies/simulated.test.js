@@ -1,6 +1,13 @@
 // The production code against a service with real backlogs. bench/control has the figures over many seeds.
-import { expect, test } from 'vitest';
-import { FIRST_SPIKE, FLOODS, scoreFlood } from '../../../bench/control/floods.mjs';
+import { describe, expect, test } from 'vitest';
+import {
+  FIRST_SPIKE,
+  FLOODS,
+  scoreFlood,
+  WORDPRESS_CRAWLER,
+  WORDPRESS_SPIKE,
+  wordpress,
+} from '../../../bench/control/floods.mjs';
 import { withoutQueue } from '../../../bench/control/headgate.mjs';
 import { SCENARIOS } from '../../../bench/control/scenarios.mjs';
 import { simulate } from '../../../bench/control/simulate.mjs';
@@ -35,6 +42,38 @@ test.each([11, 12, 13])(
     expect(mean(spike.map(({ served, late }) => 2 * (served - late)))).toBeGreaterThan(0.9 * first.right);
   },
 );
+
+describe('a small site whose overload begins between two ticks', () => {
+  const SEEDS = Array.from({ length: 40 }, (_, index) => 100 + index);
+  const ratio = (rows, part, whole) => mean(rows.map((row) => row[part])) / mean(rows.map((row) => row[whole]));
+
+  async function overloads(overload, target) {
+    const runs = [];
+    for (const seed of SEEDS) runs.push((await simulate(wordpress(overload, target, seed), asking, seed)).rows);
+    return runs;
+  }
+
+  test('in a spike, work that is admitted but not yet done does not raise the limit', async () => {
+    const spikes = (await overloads(WORDPRESS_SPIKE, 0.95)).map((rows) => between(rows, 12));
+    expect(mean(spikes.map(([first, second]) => second.limit / first.limit))).toBeLessThan(1.06);
+    expect(ratio(spikes.flat(), 'late', 'served')).toBeLessThan(0.01);
+    expect(2 * ratio(spikes.flat(), 'served', 'right')).toBeGreaterThan(0.86);
+  });
+
+  test('beside a crawler, pages are served from the first', async () => {
+    const floods = (await overloads(WORDPRESS_CRAWLER, 0.8)).map((rows) => between(rows, 12));
+    expect(ratio(floods.flat(), 'bystandersOnTime', 'bystanders')).toBeGreaterThan(0.965);
+    for (const rows of floods) expect(ratio(rows, 'bystandersOnTime', 'bystanders')).toBeGreaterThan(0.85);
+  });
+
+  test('posts that passed for routes leave the table', async () => {
+    const { rows } = await simulate(wordpress({}, 0.8, 1), asking, 1);
+    const namesAt = (t) => between(rows, t)[0].verdict.routes.map(({ route }) => route);
+    expect(namesAt(3)).toContain('GET /post-1');
+    expect(namesAt(21).filter((name) => name.includes('post'))).toEqual([]);
+    expect(namesAt(21)).toEqual(expect.arrayContaining(['GET /', 'GET /*', 'GET /page/*']));
+  });
+});
 
 test.each(Object.keys(FLOODS))('with no queue, nine in ten bystanders are served through a flood: %s', async (name) => {
   const { bystanders, onTime } = await scoreFlood(FLOODS[name], asking, 11);
