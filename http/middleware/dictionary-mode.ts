@@ -3,10 +3,12 @@
 // Middleware adds four properties. So it first deletes one, which makes V8 keep the object as a hash table.
 
 function deleteAndRestore(object: object, name: string): void {
+  const property = Object.getOwnPropertyDescriptor(object, name);
+  // An assignment cannot restore a getter, or a property that the app has locked or hidden.
+  if (!property?.writable || !property.configurable || !property.enumerable) return;
   const fields = object as Record<string, unknown>;
-  const value = fields[name];
   delete fields[name];
-  fields[name] = value;
+  fields[name] = property.value;
 }
 
 /** Changes nothing that an app can see but the order of the keys. It leaves alone the objects of other frameworks. */

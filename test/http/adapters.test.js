@@ -152,3 +152,18 @@ test('an Express app keeps its own `locals` and `originalUrl`, also under a moun
   const at = await serve(createServer(express().use(signIn, forExpress(limiter)).use('/shop', shop)));
   expect((await ask(at, '/shop/cart?x=1')).body).toEqual({ originalUrl: '/shop/cart?x=1', user: 'ann' });
 });
+
+test('an Express app keeps a `locals` that it has made read-only, and a getter for `originalUrl`', async () => {
+  const { limiter } = await startLimiter([TEN]);
+  const define = (request, response, next) => {
+    Object.defineProperty(response, 'locals', { value: { user: 'ann' }, writable: false, configurable: false });
+    Object.defineProperty(request, 'originalUrl', { get: () => request.url });
+    next();
+  };
+  const show = (request, response) => {
+    request.url = '/rewritten';
+    response.json({ originalUrl: request.originalUrl, ...response.locals });
+  };
+  const at = await serve(createServer(express().use(define, forExpress(limiter), show)));
+  expect((await ask(at, '/cart')).body).toEqual({ originalUrl: '/rewritten', user: 'ann' });
+});
