@@ -8,7 +8,7 @@ import type { RuleState } from './rule-state.ts';
 /** The setting of a rule that gives a key its limit. */
 export type LimitSource = 'limit' | 'limitBy' | 'overrides';
 
-/** What sets a claim apart from the usual one. Claims share the defaults, since a check's time follows what it allocates. */
+/** The settings that most claims leave at their defaults. Those claims share one object, so that a check allocates less. */
 class ClaimOptions implements StepOptions {
   minRoom = 0;
   ownLimit: number | undefined = undefined;

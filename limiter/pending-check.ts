@@ -41,7 +41,7 @@ export class PendingCheck<Failure = Decision> implements Operation {
     return Kind.CHECK;
   }
 
-  /** Call it once, before the check is sent. An executor this small is compiled away, and two closures with it. */
+  /** Call it once, before the check is sent. Keep the executor this small: V8 then inlines it, and allocates less. */
   result(): Promise<Decision | Failure> {
     return new Promise((resolve) => {
       this.resolve = resolve;

@@ -98,7 +98,7 @@ export class RequestPath {
     return backend.prepare(request)?.then(() => backend.admission.admit(request)) ?? backend.admission.admit(request);
   }
 
-  /** For a request whose end some rule needs, and will not hear of. */
+  /** For a `check` that matches a `concurrency` or `count: failures` rule. Its caller reports no end, so it ends at once. */
   async #admitAndEnd(request: LimitedRequest): Promise<Decision> {
     this.#warnings.noEnd(request.claims.filter(awaitsEnd).map(({ state }) => state.rule));
     request.claims = request.claims.filter(({ state }) => state.rule.algorithm !== 'concurrency');

@@ -43,7 +43,7 @@ export class Batcher {
   #scheduled = false;
   /** After a batch of one operation, the next is unlikely to gain by waiting for the turn's end. */
   #lastSize = 1;
-  /** While the callers of a reply run: the size at which a batch leaves. Else 0. */
+  /** While the callers that a reply has just answered are running, a batch leaves at this size. Otherwise it is 0. */
   #splitAt = 0;
   /** Redis's clock less `performance.now()`. It errs high, by the time that a request takes, so no deadline is early. */
   #offsetMs = 0;

@@ -27,7 +27,7 @@ export const UNREAD: Reading = {
   bannedForMs: 0,
 };
 
-/** What sets a step apart from the usual one. */
+/** The settings that most steps leave at their defaults. */
 export interface StepOptions {
   /** 1 when it needs room although its cost may be 0; else 0. */
   readonly minRoom: number;
