@@ -26,7 +26,7 @@ import { assertRealValues, banOf, type KeySettingOptions, noRedis, overrideOf, s
 import { NO_RULES } from './matching/rule-set.ts';
 import { MemoryBackend } from './memory/memory-backend.ts';
 import type { LimiterSettings, Warning } from './options.ts';
-import { refusalOf } from './outcome.ts';
+import { refusalOf, UNKNOWN_WAIT_MS } from './outcome.ts';
 import { RedisBackend } from './redis/redis-backend.ts';
 import { type Begun, BegunRequest, LimitedRequest, type SelectsClaims } from './request.ts';
 import { closedError, NO_OPTIONS, RequestPath } from './request-path.ts';
@@ -35,8 +35,6 @@ import { traced } from './tracing.ts';
 import { type RuleUsage, usageOf } from './usage.ts';
 import { type WaitingRequest, WaitQueue } from './wait-queue.ts';
 import { Warnings } from './warnings.ts';
-
-const RETRY_MS = 1000;
 
 export class Limiter {
   readonly #settings: LimiterSettings;
@@ -135,7 +133,11 @@ export class Limiter {
       refund: (decision) => void this.refund(decision).catch(() => {}),
       giveUp: (last) => {
         const enforced = claims.find(({ state }) => !state.rule.shadow);
-        return this.#backend.counters.count(last ?? refusalOf(enforced, 'queue-full', RETRY_MS), claims, COUNT_REFUSED);
+        return this.#backend.counters.count(
+          last ?? refusalOf(enforced, 'queue-full', UNKNOWN_WAIT_MS),
+          claims,
+          COUNT_REFUSED,
+        );
       },
     };
     const queue = JSON.stringify(

@@ -76,6 +76,9 @@ export function allowanceOf(claims: readonly Claim[]): Allowance {
   return new Allowance(claims, tightest, degraded, (quota as Quota) || undefined);
 }
 
+/** What a refusal says to wait when no counter can tell. */
+export const UNKNOWN_WAIT_MS = 1000;
+
 /** A refusal that no counter made. */
 export function refusalOf(claim: Claim | undefined, reason: RefusalReason, waitMs: number, degraded = false): Decision {
   return {

@@ -7,13 +7,12 @@ import { type Cost, readCost, requestCostOf } from './cost.ts';
 import type { Attributes, Decision } from './decision.ts';
 import { DENIED, NO_RULES } from './matching/rule-set.ts';
 import type { LimiterSettings } from './options.ts';
-import { refusalOf, unlimited } from './outcome.ts';
+import { refusalOf, UNKNOWN_WAIT_MS, unlimited } from './outcome.ts';
 import { BegunRequest, LimitedRequest, SELECT_CLAIMS, type SelectsClaims } from './request.ts';
 import { awaitsEnd, type EndOptions, readValidEnding, settle } from './settlement.ts';
 import { traced } from './tracing.ts';
 import type { Warnings } from './warnings.ts';
 
-const RETRY_MS = 1000;
 /** Stands for options that the caller left out, which need no validation. */
 export const NO_OPTIONS: CheckOptions = {};
 
@@ -64,7 +63,7 @@ export class RequestPath {
     const cost = options === NO_OPTIONS ? 1 : this.#costOf(options, names);
     const request = new Type(attributes, rules.claimsOf(attributes, cost), requestCostOf(cost), COUNT_ALL);
     if (options !== NO_OPTIONS) this.#applyOptions(request, options);
-    if (request.cost > 0) traffic?.see(request);
+    if (request.cost > 0) traffic?.see(request, options[SELECT_CLAIMS] !== undefined);
     return request;
   }
 
@@ -123,6 +122,8 @@ export class RequestPath {
     this.#warnings.noRules();
     // Rules can arrive only if a caller in a tight loop lets the event loop turn.
     await nextTurn();
-    return this.#settings.onNoRules === 'allow' ? unlimited(true) : refusalOf(undefined, 'outage', RETRY_MS, true);
+    return this.#settings.onNoRules === 'allow'
+      ? unlimited(true)
+      : refusalOf(undefined, 'outage', UNKNOWN_WAIT_MS, true);
   }
 }

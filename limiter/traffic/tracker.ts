@@ -58,8 +58,9 @@ export class TrafficTracker {
   readonly #routes = new RouteTable();
   readonly #secrets = new Set<string>();
 
-  see(request: LimitedRequest): void {
-    this.#requests.see(request, '');
+  /** `again` is for a request that an earlier middleware has already shown, with other claims. */
+  see(request: LimitedRequest, again = false): void {
+    if (!again) this.#requests.see(request, '');
     for (let i = 0; i < request.claims.length; i++) {
       const claim = request.claims[i] as Claim;
       claim.request = request;

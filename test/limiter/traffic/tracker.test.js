@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { digestOf } from '../../../config/secrets.ts';
+import { createRequestCheck } from '../../../http/middleware/core.ts';
 import { Sampler } from '../../../limiter/traffic/sampler.ts';
 import { takeSamples } from '../../../store/traffic/reports.ts';
 import { startRedis } from '../../support/redis.js';
@@ -73,6 +74,18 @@ describe('a limiter reports', () => {
         'count',
       ),
     ).toBe(6);
+  });
+
+  test('a request once, though it passes two middlewares', async () => {
+    const samples = await samplesOf([login], (limiter) =>
+      inTurn(3, async () => {
+        const request = {};
+        const http = { peer: '192.0.2.1', method: 'POST', target: '/login', headers: {} };
+        for (const attributes of [undefined, () => ({ user: 'ann' })])
+          await createRequestCheck(limiter, { attributes })(request, request, http, {});
+      }),
+    );
+    expect(samples.filter(({ rule }) => !rule)).toMatchObject([{ route: 'POST /login', count: 3 }]);
   });
 
   test('one lockout in the middle of a flood that another rule refuses', async () => {
