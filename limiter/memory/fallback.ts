@@ -11,7 +11,7 @@ import {
 import { Kind, Protocol } from '../../store/counters/protocol.ts';
 import type { Claim } from '../claim.ts';
 import type { Decision } from '../decision.ts';
-import { refusalOf } from '../outcome.ts';
+import { refusalOf, UNKNOWN_WAIT_MS } from '../outcome.ts';
 import { decisionOf } from '../pending-check.ts';
 import type { Batcher } from '../redis/batcher.ts';
 import type { Counter } from './algorithms/counter.ts';
@@ -21,7 +21,6 @@ import { MemoryStore, type Terms, termsOf } from './memory-store.ts';
 import { OutageCharges, type Refund } from './outage-charges.ts';
 
 const MAX_COUNTERS = 100_000;
-const OUTAGE_RETRY_MS = 1000;
 /** The longest `retryAfterMs` that rests on local counts alone. Redis may be back by then, with the true count. */
 const MAX_RETRY_MS = 5000;
 const CHARGES_AT_ONCE = 2048;
@@ -56,7 +55,7 @@ export class Fallback {
     const closed = claims.find(
       ({ state: { rule } }) => idempotency?.retriesOutages || (!rule.shadow && rule.onOutage === 'refuse'),
     );
-    if (closed) return refusalOf(closed, 'outage', OUTAGE_RETRY_MS, true);
+    if (closed) return refusalOf(closed, 'outage', UNKNOWN_WAIT_MS, true);
 
     const nowMs = now();
     const charges = this.#charges[(claims[0] as Claim).partition] as OutageCharges;
