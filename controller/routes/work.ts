@@ -8,6 +8,7 @@
 // It takes all the CPU for the requests'. A fitted background would absorb any route whose rate is steady.
 import { sum } from '../../config/numbers.ts';
 import type { RouteUsage } from '../../store/routes/reports.ts';
+import { roomFor } from '../strategies/usual.ts';
 import { type Route, usualMean } from './route.ts';
 
 /** CPU readings that are being gathered into a sample. */
@@ -138,10 +139,13 @@ export function learnFromCpu(
   const ms = before.ms + elapsedMs;
   const busy = before.busy + ((cpu.busy - before.busy) * elapsedMs) / ms;
   const sample = { ...before, ms, busy };
+  // Just after a spike begins, the reading misses work that is admitted but not yet done.
+  const rateBefore = (sum(routes.map(({ sampled }) => sampled)) * 1000) / before.ms;
+  const grown = (sum(served) * 1000) / elapsedMs > roomFor(rateBefore);
   routes.forEach((route, index) => {
     route.sampled += served[index] ?? 0;
   });
-  if (ms < SAMPLE_MS || cpu.backlog) return sample;
+  if (ms < SAMPLE_MS || cpu.backlog || grown) return sample;
 
   // What was served after the reading was taken belongs to the next sample.
   const later = served.map((cost) => cost * Math.min(1, cpu.ageMs / elapsedMs));

@@ -56,6 +56,17 @@ test('the limit keeps its unit while a flood changes the mix', () => {
   near(flooded.limit, 7500 / 9.5, 0.1);
 });
 
+test('the first reading of a spike, which misses work that is not yet done, teaches no route’s work', () => {
+  const page = { ...PAGE, rate: 20, cpuMs: 150 };
+  const rare = (t) => (t % 4 === 1 ? [{ ...page, route: 'GET /rare', rate: 4 }] : []);
+  const ratioOf = (learned) => learned.of('GET /rare').work / learned.of('GET /').work;
+  for (const seconds of [10, 10.5, 11, 11.5]) {
+    const before = learn({ seconds, traffic: (t) => [page, ...rare(t)] });
+    const after = learn({ from: before, seconds: 0.5, traffic: () => [{ ...page, rate: 90, cpuMs: 40 }] });
+    near(ratioOf(after), ratioOf(before), 0.1);
+  }
+});
+
 test('time spent waiting on a backend is not counted as CPU, unless the rule has another target', () => {
   const traffic = (t) => [PAGE, { route: 'GET /pay', rate: 100 + 80 * Math.sin(t / 4), cpuMs: 5, waitMs: 95 }];
   const ratioOf = (learned) => learned.of('GET /pay').work / learned.of('GET /').work;
