@@ -126,7 +126,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     this.#corked = false;
     if (this.#complete) return void response.end();
     if (this.#state !== 'answering') return;
-    response.flushHeaders();
+    sendHead(response);
     request.socket.uncork();
     if (/^text\/event-stream/i.test(headers['content-type'] ?? '')) this.#becomeStream(true);
     else {
@@ -198,7 +198,7 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (hadAnswered || leftMidUpload) {
       events.abandoned();
       // With no final chunk, so that the client can tell. The head goes first: a bare close looks like a dead daemon.
-      if (hadAnswered) response.flushHeaders();
+      if (hadAnswered) sendHead(response);
       response.socket?.destroySoon();
       return;
     }
@@ -234,6 +234,11 @@ export class Exchange implements Dispatcher.DispatchHandler {
     if (this.#upload) this.#options.request.unpipe().resume();
     return true;
   }
+}
+
+/** Node's `flushHeaders` encodes the head as UTF-8, which garbles every byte above 127. An empty write does not. */
+function sendHead(response: ServerResponse): void {
+  response.write(Buffer.alloc(0));
 }
 
 function headOf(status: string, fields: string[]): string {

@@ -137,6 +137,17 @@ describe('the client receives', () => {
     expect(lines).not.toContain('X-Hop: 1');
   });
 
+  test.each([
+    ['comes later', ''],
+    ['is nonsense', 'zz\r\n'],
+  ])('header bytes above 127 unchanged when the body %s', async (_, body) => {
+    const field = 'Content-Disposition: inline; filename="\xe2\x82\xac"';
+    const app = await startRawApp(() => `HTTP/1.1 200 OK\r\n${field}\r\nTransfer-Encoding: chunked\r\n\r\n${body}`);
+    const client = rawClient((await startProxy(app)).port, headOf('GET / HTTP/1.1', 'Host: a'));
+    await client.sees('\r\n\r\n');
+    expect(linesOf(client.received)).toContain(field);
+  });
+
   test('a compressed body untouched, and its trailers', async () => {
     const zipped = gzipSync('words '.repeat(1000));
     const app = await startApp((_request, response) => {
