@@ -50,7 +50,10 @@ export class ConcurrencyLimit {
   #saturatedUntilMs = 0;
   /** When the limit last doubled for want of answers, or slow ones last came. */
   #stalledSinceMs = 0;
-  /** Once an overload has cut the limit, that and the probes make answers rare. While any come, there is no stall. */
+  /**
+   * The limit does not double for want of answers before this. In an overload, a cut limit and its probes make answers
+   * rare although the service is not stuck, so each answer puts this off.
+   */
   #heldDownUntilMs = 0;
   /** The latest start of a request that was answered, and of one that timed out. */
   #answeredStartMs = Number.NEGATIVE_INFINITY;

@@ -137,6 +137,24 @@ test('so is one that turns to nonsense in the packet that began it', async () =>
   expect([client.received, results]).toEqual([expect.stringMatching(/^HTTP\/1.1 200.*half\r\n$/s), ['broken']]);
 });
 
+test.each([
+  ['a whole answer', OK],
+  ['an event stream', 'HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n'],
+  ['an answer that never ends', 'HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf'],
+])('a client that is lost in the turn that brings %s leaves no slot held', async (_, answer) => {
+  const { port, server, slots, results } = await startProxy(await startRawApp(() => answer));
+  server.on('connection', (socket) => {
+    const cork = socket.cork.bind(socket);
+    socket.cork = () => {
+      cork();
+      queueMicrotask(() => socket.destroy());
+    };
+  });
+  await rawClient(port, GET).closed;
+  await expect.poll(() => results).toEqual(['forwarded']);
+  expect(slots).toEqual([answer === OK ? 'ok' : 'ignore']);
+});
+
 test('a connection that is left idle after its answer is closed', async () => {
   const { port, server } = await startProxy(await startRawApp(() => OK));
   server.timeout = 1000;
