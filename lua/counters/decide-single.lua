@@ -83,8 +83,8 @@ local function decide(prefix, real, reply, count, position, ...)
   local window, used, value, keepMs = header.windowMs
   if header.algorithm == Algorithm.SLIDING_WINDOW then
     local now, sliceMs = real - real % 1, math.ceil(window / Protocol.SLICES)
-    used = inline('algorithms/sliding-window/used')(raw, now, window)
-    value = inline('algorithms/sliding-window/spend')(raw, amount, now, window, sliceMs)
+    used = inline('algorithms/sliding-window/used')(raw, now - window, now + window)
+    value = inline('algorithms/sliding-window/spend')(raw, amount, now, now - window, now + window, now - now % sliceMs)
     keepMs = now + window
   elseif header.algorithm == Algorithm.TOKEN_BUCKET then
     local ticks = inline('algorithms/token-bucket/ticks')(real)

@@ -4,14 +4,15 @@
 -- other hits count for at most one slice too long. See algorithms/index.lua for the contract.
 return function(_, window, exactNow, brief)
   local now, sliceMs = math.floor(exactNow), math.ceil(window / Protocol.SLICES)
+  local edge, latest, sliceStart = now - window, now + window, now - now % sliceMs
 
   local function used(raw)
-    local hits = inline('algorithms/sliding-window/used')(raw, now, window)
+    local hits = inline('algorithms/sliding-window/used')(raw, edge, latest)
     return hits
   end
 
   local function spend(raw, _, added)
-    local slices = inline('algorithms/sliding-window/spend')(raw, added, now, window, sliceMs)
+    local slices = inline('algorithms/sliding-window/spend')(raw, added, now, edge, latest, sliceStart)
     return slices
   end
 
@@ -19,13 +20,12 @@ return function(_, window, exactNow, brief)
   if brief then
     return algorithm
   end
-  local edge = now - window
   algorithm.openedMs = edge + 1
 
   local function slicesOf(raw, slices)
     for position = 1, raw and #raw - Slice.BYTES + 1 or 0, Slice.BYTES do
       local last, pace, count = struct.unpack(Slice.FORMAT, raw, position)
-      count = inline('algorithms/sliding-window/live')(last, pace, count, now, window)
+      count = inline('algorithms/sliding-window/live')(last, pace, count, edge, latest)
       if count > 0 then
         slices[#slices + 1] = { last = last, pace = pace, count = count }
       end
