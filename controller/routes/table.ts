@@ -39,7 +39,7 @@ const SCALE_RETURNS_MS = 600_000;
 const HEAVY_HITTER = 0.05;
 /** A route with less than this in a second, and less than this part of the usual cost, leaves the table. */
 const NEGLIGIBLE = 0.01;
-/** It stays if it has come more than once. A slug does not, since it soon merges into a wildcard. */
+/** It stays while its cost over about the last hour is above this. A slug's is not: it soon merges into a wildcard. */
 const REPEATED = 1.5;
 
 export function recallTable(memory: unknown): RouteTable {

@@ -141,7 +141,7 @@ export function learnFromCpu(
   const sample = { ...before, ms, busy };
   // Just after a spike begins, the reading misses work that is admitted but not yet done.
   const rateBefore = (sum(routes.map(({ sampled }) => sampled)) * 1000) / before.ms;
-  const grown = (sum(served) * 1000) / elapsedMs > roomFor(rateBefore);
+  const grown = before.ms > 0 && (sum(served) * 1000) / elapsedMs > roomFor(rateBefore);
   routes.forEach((route, index) => {
     route.sampled += served[index] ?? 0;
   });
